@@ -1,0 +1,44 @@
+"""The `rulegen` command. A subcommand's module loads only when it is needed."""
+
+import importlib
+from typing import Any
+
+import click
+
+from rulegen.errors import RulegenError
+
+# Each is `command` in the module of the same name beside this one.
+COMMANDS = (
+    "build",
+    "train",
+    "compile",
+    "predict",
+    "evaluate",
+    "verify",
+    "gains",
+    "diff",
+)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command
+        command = importlib.import_module(f"rulegen.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RulegenError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rulegen")
+def main() -> None:
+    """Learn a decision tree from a table and compile it to Python, SQL and rules."""

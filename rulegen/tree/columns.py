@@ -1,0 +1,63 @@
+"""What a model knows about the columns it reads and the one it predicts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["number", "category", "boolean", "date", "timestamp"]
+Category = str | int | bool
+Label = str | int | float | bool
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """One input column.
+
+    Numbers, dates and timestamps are ordered and compared as float64: a date as whole
+    days since 1970-01-01, a timestamp as whole microseconds since that midnight, UTC.
+    Thresholds and `fill` are in those units.
+    """
+
+    name: str
+    kind: Kind
+    # Its place among the inputs, for tables without names such as NumPy arrays.
+    position: int
+    # The values seen in training, sorted: all text, all integers, or (False, True).
+    categories: tuple[Category, ...] = ()
+    # Set when training saw no missing value: the median or commonest value. Every split
+    # then sends a missing value where this one goes, so that text can say so once.
+    fill: float | Category | None = None
+    # Cleaning that the training column needed and that every target repeats on raw
+    # text: first spaces (U+0020) come off both ends, then a marker counts as missing.
+    trim: bool = False
+    markers: tuple[str, ...] = ()
+    # From a sparse matrix: a row that lacks the column holds 0.
+    sparse: bool = False
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.kind not in ("category", "boolean")
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """The predicted column. Regression has no classes."""
+
+    name: str
+    # Sorted, and all of one type.
+    classes: tuple[Label, ...] = ()
+    # For exactly two classes: the index of the positive one, and the probability that it
+    # must exceed to be predicted.
+    positive: int | None = None
+    cutoff: float = 0.5
+
+    def class_index(self, probabilities: Sequence[float]) -> int:
+        """The predicted class. With more than two, a tie goes to the first."""
+        if self.positive is None:
+            return max(range(len(probabilities)), key=probabilities.__getitem__)
+        is_positive = probabilities[self.positive] > self.cutoff
+        return self.positive if is_positive else 1 - self.positive
+
+    def answer(self, value: Sequence[float]) -> Label:
+        """The prediction of a leaf that holds this `Node.value`."""
+        return self.classes[self.class_index(value)] if self.classes else value[0]

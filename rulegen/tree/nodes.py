@@ -1,0 +1,93 @@
+"""Nodes and their tests. A branch is an index into `Node.children`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from rulegen.tree.columns import Category
+
+
+@dataclass(frozen=True, slots=True)
+class ThresholdSplit:
+    """Branch 0 takes values <= the threshold, which is finite; branch 1 the rest."""
+
+    column: int
+    threshold: float
+    missing: int
+
+    def branch(self, value: float | None) -> int:
+        return self.missing if value is None else int(value > self.threshold)
+
+
+@dataclass(frozen=True, slots=True)
+class CategorySplit:
+    """Branch i takes the values in `groups[i]`; branch `unseen` also takes any other.
+
+    Groups are sorted and disjoint. A known category that is in no group counts as
+    unseen here. A group may be empty, when its branch is for missing or unseen values.
+    """
+
+    column: int
+    groups: tuple[tuple[Category, ...], ...]
+    missing: int
+    unseen: int
+
+    def branch(self, value: Category | None) -> int:
+        if value is None:
+            return self.missing
+        holders = (i for i, group in enumerate(self.groups) if value in group)
+        return next(holders, self.unseen)
+
+
+@dataclass(frozen=True, slots=True)
+class MissingSplit:
+    """Branch 0 takes every value of an ordered column; branch 1 the missing ones."""
+
+    column: int
+
+    @property
+    def missing(self) -> int:
+        return 1
+
+    def branch(self, value: float | None) -> int:
+        return int(value is None)
+
+
+Split = ThresholdSplit | CategorySplit | MissingSplit
+
+
+@dataclass(frozen=True, slots=True)
+class Counts:
+    """The training rows that prediction sends through a node. There may be none."""
+
+    rows: int
+    # Rows by class; empty for regression.
+    class_rows: tuple[int, ...]
+    # The weight behind `Node.value`; equal to `rows` unless the model is weighted.
+    weight: float
+    # Regression: the standard deviation of the target.
+    spread: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """A leaf, or a test with one child for each branch."""
+
+    # The probability of each class, or the one predicted number. A leaf always has it;
+    # an inner node has what it would predict as a leaf, or nothing if that is unknown.
+    value: tuple[float, ...]
+    counts: Counts | None = None
+    split: Split | None = None
+    children: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Nodes in preorder, root first. Flat, because a tree can be too deep to recurse."""
+
+    nodes: tuple[Node, ...]
+
+    @cached_property
+    def rule_numbers(self) -> dict[int, int]:
+        """The rule number of each leaf, by node index: from 1, in preorder."""
+        leaves = (i for i, node in enumerate(self.nodes) if node.split is None)
+        return {leaf: number for number, leaf in enumerate(leaves, start=1)}

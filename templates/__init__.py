@@ -1,0 +1,1 @@
+"""The Jinja templates that lay out every output."""
