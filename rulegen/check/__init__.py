@@ -1,0 +1,1 @@
+"""Running generated code and comparing its answers with the model's."""

@@ -1,0 +1,175 @@
+"""Rows made from the tree itself, to meet every rule and every edge of every test."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from itertools import count
+from typing import Any
+
+from rulegen.tree.columns import Category, Column
+from rulegen.tree.dates import last_at_most, to_units
+from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import CategorySplit, Split, ThresholdSplit
+
+Row = dict[str, object]
+
+
+def probe_rows(model: TreeModel) -> list[Row]:
+    """Raw cells by column name: see `probes`."""
+    return list(probes(model))
+
+
+def probes(model: TreeModel) -> Iterator[Row]:
+    """At each split, a row for each telling value that can get there.
+
+    Those are the threshold and its neighbours, each category, unseen ones, and each
+    spelling of a missing value. Every reachable leaf gets a row. A column that needs
+    cleaning holds text, as it did in training; any other holds values of its kind.
+    """
+    columns, nodes = model.columns, model.tree.nodes
+    domains = [_whole_domain(column) for column in columns]
+    row = {
+        c.name: _cells(c, d.example())[0] for c, d in zip(columns, domains, strict=True)
+    }
+    if nodes[0].split is None:
+        yield row
+    # An entry narrows one column and visits a node, or with no node widens it again.
+    pending: list[tuple[int | None, int, Domain]] = []
+
+    def visit(index: int) -> Iterator[Row]:
+        split = nodes[index].split
+        if split is None:
+            return
+        column, domain = columns[split.column], domains[split.column]
+        pending.append((None, split.column, domain))
+        for child, part in zip(
+            nodes[index].children, domain.divide(split), strict=True
+        ):
+            values = part.edges(split)
+            if values:
+                pending.append((child, split.column, part))
+            for value in values:
+                yield from (row | {column.name: cell} for cell in _cells(column, value))
+
+    yield from visit(0)
+    while pending:
+        index, place, domain = pending.pop()
+        domains[place] = domain
+        row[columns[place].name] = _cells(columns[place], domain.example())[0]
+        if index is not None:
+            yield from visit(index)
+
+
+@dataclass(frozen=True)
+class _Choices:
+    """The categories, unseen values and None that can reach a node."""
+
+    values: tuple[Category | None, ...]
+
+    def example(self) -> object:
+        return self.values[0]
+
+    def edges(self, split: Split) -> list[Any]:
+        return list(self.values)
+
+    def divide(self, split: Split) -> list["_Choices"]:
+        assert isinstance(split, CategorySplit)
+        branches: dict[Category | None, int] = {None: split.missing}
+        branches |= {v: i for i, group in enumerate(split.groups) for v in group}
+        parts: list[list[Category | None]] = [[] for _ in split.groups]
+        for value in self.values:
+            parts[branches.get(value, split.unseen)].append(value)
+        return [_Choices(tuple(part)) for part in parts]
+
+
+@dataclass(frozen=True)
+class _Range:
+    """The values in (low, high], and perhaps None, that can reach a node."""
+
+    column: Column
+    low: float = -math.inf
+    high: float = math.inf
+    missing: bool = True
+
+    def example(self) -> object:
+        return next(iter(self._around(self._ends())), None)
+
+    def edges(self, split: Split) -> list[Any]:
+        cuts = [split.threshold] if isinstance(split, ThresholdSplit) else []
+        near = self._around(cuts)
+        return (near or self._around(self._ends())[:1]) + [None] * self.missing
+
+    def divide(self, split: Split) -> list["_Range"]:
+        cut = split.threshold if isinstance(split, ThresholdSplit) else math.inf
+        missing = [self.missing and split.missing == branch for branch in (0, 1)]
+        return [
+            replace(self, high=min(self.high, cut), missing=missing[0]),
+            replace(self, low=max(self.low, cut), missing=missing[1]),
+        ]
+
+    def _ends(self) -> list[float]:
+        return [end for end in (self.high, self.low) if math.isfinite(end)] or [0.0]
+
+    def _around(self, points: list[float]) -> list[Any]:
+        """Those of the points and their neighbours that are in range, as raw values."""
+        return [
+            value
+            for point in points
+            for value, units in _neighbourhood(point, self.column)
+            if self.low < units <= self.high and math.isfinite(units)
+        ]
+
+
+Domain = _Choices | _Range
+
+
+def _neighbourhood(point: float, column: Column) -> list[tuple[object, float]]:
+    """The last value at most `point` and one either side of it, each with its units."""
+    kind = column.kind
+    if kind == "number":
+        beside = [math.nextafter(point, way) for way in (-math.inf, math.inf)]
+        return [(number, number) for number in (point, *beside)]
+    last = last_at_most(point, kind)
+    step = timedelta(days=1) if kind == "date" else timedelta(microseconds=1)
+    values = [last]
+    if last > type(last).min:
+        values.append(last - step)
+    if last < type(last).max:
+        values.append(last + step)
+    return [(value, to_units(value, kind)) for value in values]
+
+
+def _whole_domain(column: Column) -> Domain:
+    if column.is_ordered:
+        return _Range(column)
+    return _Choices((*column.categories, *_unseen(column), None))
+
+
+def _unseen(column: Column) -> list[Category]:
+    """Values that training never saw; for text, also those a loose collation confuses."""
+    if column.kind == "boolean":
+        return []
+    known = {*column.categories, *column.markers}
+    if any(isinstance(category, int) for category in column.categories):
+        return [next(n for n in count() if n not in known and str(n) not in known)]
+    stranger = next(text for n in count() if (text := "unseen" + "?" * n) not in known)
+    first = [str(category) for category in column.categories[:2]]
+    alike = [text.swapcase() for text in first]
+    if not column.trim:
+        alike += [text + " " for text in first if text.strip()]
+    return [text for text in dict.fromkeys([stranger, *alike]) if text not in known]
+
+
+def _cells(column: Column, value: object) -> list[object]:
+    """The ways in which a table may hold this value, the plainest first."""
+    if not (column.trim or column.markers):
+        return (
+            [None, math.nan] if value is None and column.kind == "number" else [value]
+        )
+    if value is None:
+        texts = list(column.markers)
+    else:
+        texts = [str(value).lower() if isinstance(value, bool) else str(value)]
+    padded = [f" {text}  " for text in texts[:1] if column.trim]
+    return [None, *texts, *padded] if value is None else [*texts, *padded]

@@ -1,0 +1,1 @@
+"""The representation to text: logic in Python, layout in the templates."""

@@ -1,0 +1,165 @@
+"""Reading text, and writing files whole or not at all."""
+
+import contextlib
+import os
+import signal
+import stat
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+from rulegen.errors import RulegenError
+
+_STDIN, _STDOUT, _STDERR = 0, 1, 2
+
+
+def read_text(path: Path, max_bytes: int | None = None) -> str:
+    """The text of a UTF-8 file, without a byte-order mark and with its own line ends."""
+    with _explained("read", path), open(path, "rb") as file:
+        if max_bytes is None:
+            data = file.read()
+        else:
+            # A pipe or device has no size to ask for, so its reading is bounded too.
+            size = os.fstat(file.fileno()).st_size
+            data = b"" if size > max_bytes else file.read((size or max_bytes) + 1)
+            if max(size, len(data)) > max_bytes:
+                limit = f"{max_bytes / 2**20:,.0f} MB"
+                raise RulegenError(f"{path} is larger than the limit of {limit}.")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise RulegenError(
+            f"{path}, line {line}: this is not UTF-8 text. "
+            "Check that it is the right file, and save it as UTF-8."
+        ) from None
+
+
+def write_whole(
+    outputs: Mapping[Path, str | bytes], inputs: Iterable[Path] = ()
+) -> None:
+    """Write every output, text as UTF-8, or leave all of them as they were."""
+    with _staged(list(outputs), inputs) as files:
+        for (path, content), file in zip(outputs.items(), files, strict=True):
+            with _explained("write", path):
+                file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextlib.contextmanager
+def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends without an error."""
+    with _staged([path], inputs) as (file,), _explained("write", path):
+        yield file
+
+
+@contextlib.contextmanager
+def _staged(paths: list[Path], inputs: Iterable[Path]) -> Iterator[list[BinaryIO]]:
+    """Open a draft beside each path; rename them only when all are safely on disk."""
+    sources = list(inputs)
+    for path in paths:
+        _refuse_input(path, sources)
+    with contextlib.ExitStack() as undo:
+        files: list[BinaryIO] = []
+        drafts: dict[Path, Path] = {}
+        for path in paths:
+            with _explained("write", path):
+                file = _open_stream(path)
+                if file is None:
+                    file, drafts[path] = _open_draft(path, undo)
+            undo.callback(_quietly, file.close)
+            files.append(file)
+        yield files
+        for path, file in zip(paths, files, strict=True):
+            with _explained("write", path):
+                file.flush()
+                if path in drafts:
+                    os.fsync(file.fileno())
+                file.close()
+        with _uninterrupted():
+            for path, draft in drafts.items():
+                with _explained("write", path):
+                    os.replace(draft, os.path.realpath(path))
+            undo.pop_all()
+
+
+def _refuse_input(path: Path, inputs: list[Path]) -> None:
+    for source in inputs:
+        read = _STDIN if str(source) == "-" else source
+        if os.path.isfile(path) and _is_same_file(path, read):
+            raise RulegenError(
+                f"{path} is an input of this command, so it is not overwritten. "
+                "Choose another output path."
+            )
+
+
+def _is_same_file(path: Path, other: Path | int) -> bool:
+    try:
+        return os.path.samestat(os.stat(path), os.stat(other))
+    except OSError:
+        return False
+
+
+def _open_stream(path: Path) -> BinaryIO | None:
+    """Devices, pipes and this process's own output cannot be replaced, only written."""
+    for descriptor in (_STDOUT, _STDERR):
+        if _is_same_file(path, descriptor):
+            return open(os.dup(descriptor), "wb")
+    if path.exists() and not path.is_file():
+        return open(path, "wb")
+    return None
+
+
+def _open_draft(path: Path, undo: contextlib.ExitStack) -> tuple[BinaryIO, Path]:
+    """A new file in the folder of `path`, with the permissions that `path` should have."""
+    final = Path(os.path.realpath(path))
+    for folder in reversed(final.parents):
+        if not folder.exists():
+            folder.mkdir(exist_ok=True)
+            undo.callback(_quietly, folder.rmdir)
+    if final.exists() and not os.access(final, os.W_OK):
+        raise RulegenError(f"Cannot write {path}: it is read-only.")
+    draft = final.with_name(f".rulegen-{os.urandom(6).hex()}.tmp")
+    undo.callback(_quietly, draft.unlink)
+    draft.touch(exist_ok=False)
+    if final.exists():
+        draft.chmod(stat.S_IMODE(final.stat().st_mode))
+    return open(draft, "wb"), draft
+
+
+def _quietly(tidy: Callable[[], object]) -> None:
+    """A failure to tidy up must not hide the error that made it necessary."""
+    with contextlib.suppress(OSError):
+        tidy()
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C and SIGTERM until the block ends."""
+    # Python runs signal handlers in the main thread alone.
+    in_main = threading.current_thread() is threading.main_thread()
+    held: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _frame: held.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if in_main and signal.getsignal(number) is not None
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])
+
+
+@contextlib.contextmanager
+def _explained(verb: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        # The reader has left, as `head` does; click ends quietly on this.
+        raise
+    except OSError as error:
+        reason = error.strerror or error
+        raise RulegenError(f"Cannot {verb} {path}: {reason}.") from None

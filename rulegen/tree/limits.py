@@ -1,0 +1,8 @@
+"""The stated limits. Each is well above ordinary use, and past it work is refused."""
+
+# Columns of a dense table. A sparse matrix may be wider; a model reads at most this many.
+MAX_COLUMNS = 100_000
+MAX_CLASSES = 5_000
+# Tests on the way from the root to a leaf.
+MAX_DEPTH = 20_000
+MAX_MODEL_BYTES = 512 * 2**20

@@ -1,0 +1,150 @@
+"""`model.json`: a column or a node on each line. docs/model-file.md gives the format."""
+
+import dataclasses
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from rulegen.errors import RulegenError
+from rulegen.tree.columns import Column, Target
+from rulegen.tree.limits import MAX_MODEL_BYTES
+from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import CategorySplit, Node, Split, ThresholdSplit
+from rulegen.tree.records import FORMAT, read_model
+from rulegen.tree.validate import validate
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+_TOO_LARGE = f"larger than the limit of {MAX_MODEL_BYTES // 2**20} MB for a model file"
+
+
+def dumps(model: TreeModel) -> str:
+    trees = (
+        '{"nodes": '
+        + _lines((_encode(_node(model, *entry)) for entry in enumerate(tree.nodes)), 2)
+        + "}"
+        for tree in model.trees
+    )
+    members = {
+        "format": _encode(FORMAT),
+        "target": _encode(_record(model.target)),
+        "n_inputs": _encode(model.n_inputs),
+        "columns": _lines((_encode(_record(column)) for column in model.columns), 1),
+        "weighted": _encode(model.weighted),
+        "training": _encode(model.training and dataclasses.asdict(model.training)),
+        "combine": _encode(None),
+        "trees": _lines(trees, 1),
+    }
+    body = ",\n".join(f'  "{key}": {value}' for key, value in members.items())
+    text = "{\n" + body + "\n}\n"
+    if len(text.encode()) > MAX_MODEL_BYTES:
+        raise RulegenError(
+            f"The model is {_TOO_LARGE}. Prune it, or set max_leaf_nodes."
+        )
+    return text
+
+
+def loads(text: str, source: str) -> TreeModel:
+    """Read and check a model. `source` names it in messages."""
+    if len(text) > MAX_MODEL_BYTES:
+        raise RulegenError(f"{source} is {_TOO_LARGE}.")
+    advice = "Give a model.json that rulegen wrote."
+    try:
+        document = json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        place = f"{source}, line {error.lineno}, column {error.colno}"
+        raise RulegenError(f"{place}: not valid JSON ({error.msg}). {advice}") from None
+    except RulegenError as error:
+        raise RulegenError(f"{source}: {error}") from None
+    except (RecursionError, ValueError):
+        problem = "its JSON nests too deeply or holds an overlong number"
+        raise RulegenError(f"{source}: {problem}. {advice}") from None
+    model = read_model(document, source)
+    validate(model, source)
+    return model
+
+
+def fingerprint(model: TreeModel) -> str:
+    """Twelve hex digits over what predictions, probabilities and rule numbers depend on."""
+    # Kept on the instance as `cached_property` would: hashing a model to look it up
+    # costs as much as the digest, and would take the labels 1 and True for equal.
+    cache: dict[str, str] = vars(model)
+    if "_fingerprint" not in cache:
+        digest = hashlib.sha256(json.dumps(_meaning(model)).encode())
+        cache["_fingerprint"] = digest.hexdigest()[:12]
+    return cache["_fingerprint"]
+
+
+def _meaning(model: TreeModel) -> list[object]:
+    def meaning(node: Node) -> object:
+        split = node.split
+        if split is None:
+            return [float(number) for number in node.value]
+        if isinstance(split, CategorySplit):
+            groups = list(split.groups)
+            groups[split.unseen] = ()
+            split = dataclasses.replace(split, groups=tuple(groups))
+        return _split(model, split)
+
+    target = model.target
+    return [
+        [target.classes, target.positive, float(target.cutoff)],
+        sorted(
+            (c.name, c.kind, c.trim, sorted(c.markers), c.sparse) for c in model.columns
+        ),
+        [[meaning(node) for node in tree.nodes] for tree in model.trees],
+    ]
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise RulegenError(f"an object has the key {key!r} twice. Remove one.")
+    return members
+
+
+def _lines(items: Iterable[str], level: int) -> str:
+    indent = "\n" + "  " * level
+    body = ",".join(f"{indent}  {item}" for item in items)
+    return f"[{body}{indent}]" if body else "[]"
+
+
+def _record(value: Column | Target) -> dict[str, object]:
+    """The fields that differ from their defaults."""
+    return {
+        field.name: getattr(value, field.name)
+        for field in dataclasses.fields(value)
+        if getattr(value, field.name) != field.default
+    }
+
+
+def _node(model: TreeModel, index: int, node: Node) -> dict[str, Any]:
+    record: dict[str, Any] = {"id": index}
+    if node.split is not None:
+        record |= _split(model, node.split)
+        record["children"] = node.children
+    if node.value:
+        record["value"] = node.value
+    if counts := node.counts:
+        record["rows"] = counts.rows
+        if counts.class_rows:
+            record["class_rows"] = counts.class_rows
+        if counts.weight != counts.rows:
+            record["weight"] = counts.weight
+        if counts.spread is not None:
+            record["spread"] = counts.spread
+    return record
+
+
+def _split(model: TreeModel, split: Split) -> dict[str, Any]:
+    column = model.columns[split.column].name
+    if isinstance(split, ThresholdSplit):
+        # Adding 0.0 turns -0.0, which compares the same, into 0.0.
+        test = {"test": "threshold", "threshold": split.threshold + 0.0}
+        return {"column": column, **test, "missing": split.missing}
+    if isinstance(split, CategorySplit):
+        routes = {"missing": split.missing, "unseen": split.unseen}
+        return {"column": column, "test": "category", "groups": split.groups, **routes}
+    return {"column": column, "test": "missing"}

@@ -1,0 +1,205 @@
+"""What every layer may assume of a model. Places are named as in `model.json`."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from rulegen.errors import RulegenError
+from rulegen.tree.columns import Category, Column, Target
+from rulegen.tree.dates import unit_range
+from rulegen.tree.limits import MAX_CLASSES, MAX_COLUMNS, MAX_DEPTH
+from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import CategorySplit, Counts, Node, Split, ThresholdSplit, Tree
+
+# Each is the key at fault and what is wrong with it. Only the first is ever taken, so a
+# check may rely on those before it.
+Faults = Iterator[tuple[str, str]]
+
+
+def validate(model: TreeModel, source: str) -> None:
+    """Refuse a model that does not hold together, naming its first fault."""
+    for place, problem in _model_faults(model):
+        raise RulegenError(f"{source}, {place}: {problem}.")
+
+
+def _under(place: str, faults: Faults) -> Faults:
+    return ((f"{place}.{key}", problem) for key, problem in faults)
+
+
+def _model_faults(model: TreeModel) -> Faults:
+    yield from _under("target", _target_faults(model.target))
+    if len(model.columns) > MAX_COLUMNS:
+        yield "columns", f"there are more than the limit of {MAX_COLUMNS:,}"
+    if model.n_inputs < 0:
+        yield "n_inputs", "it cannot be negative"
+    names: set[str] = set()
+    positions: set[int] = set()
+    for i, column in enumerate(model.columns):
+        if column.name in names:
+            yield f"columns[{i}].name", f"{column.name!r} names two columns"
+        if column.position in positions or not 0 <= column.position < model.n_inputs:
+            problem = f"it must be this column's alone, from 0 to {model.n_inputs - 1}"
+            yield f"columns[{i}].position", problem
+        names.add(column.name)
+        positions.add(column.position)
+        yield from _under(f"columns[{i}]", _column_faults(column))
+    if model.training and len(model.training.importances) != len(model.columns):
+        yield "training.importances", "there must be one for each column"
+    if len(model.trees) != 1:
+        yield "trees", f"expected one tree, found {len(model.trees)}"
+    known = [frozenset(column.categories) for column in model.columns]
+    for i, node in enumerate(model.tree.nodes):
+        for key, problem in _node_faults(node, model, known):
+            yield f"trees[0].nodes[{i}].{key}", problem
+    yield from _under("trees[0]", _shape_faults(model.tree))
+
+
+def _is_sorted_set(values: Sequence[Any]) -> bool:
+    return all(type(a) is type(b) and a < b for a, b in pairwise(values))
+
+
+def _target_faults(target: Target) -> Faults:
+    if len(target.classes) > MAX_CLASSES:
+        yield "classes", f"there are more than the limit of {MAX_CLASSES:,}"
+    if not _is_sorted_set(target.classes):
+        yield "classes", "they must be of one type, sorted and all different"
+    if target.positive not in ((0, 1) if len(target.classes) == 2 else (None,)):
+        yield "positive", "it must be 0 or 1 for two classes, and absent otherwise"
+    if not 0 <= target.cutoff <= 1:
+        yield "cutoff", "it must be from 0 to 1"
+
+
+def _column_faults(column: Column) -> Faults:
+    categories = column.categories
+    if column.sparse and column.kind != "number":
+        yield "sparse", "only a number column can be sparse"
+    if column.is_ordered:
+        if categories:
+            yield "categories", f"a {column.kind} column has none"
+        if column.fill is not None and not _is_in_range(float(column.fill), column):
+            yield "fill", f"it is out of range for a {column.kind}"
+        return
+    types = {type(category) for category in categories}
+    if column.kind == "boolean":
+        if categories != (False, True) or types != {bool}:
+            yield "categories", "a boolean column has false and true, in that order"
+    elif types - {str} and types - {int} or not _is_sorted_set(categories):
+        problem = "they must be all text or all integers, sorted and all different"
+        yield "categories", problem
+    if column.fill is not None and (
+        type(column.fill) not in types or column.fill not in categories
+    ):
+        yield "fill", f"{column.fill!r} is not one of the column's categories"
+
+
+def _is_in_range(value: float, column: Column) -> bool:
+    if column.kind == "number":
+        return not math.isnan(value)
+    first, last = unit_range(column.kind)
+    return first <= value <= float(last)
+
+
+def _node_faults(
+    node: Node, model: TreeModel, known: list[frozenset[Category]]
+) -> Faults:
+    n_classes = len(model.target.classes)
+    if node.value or node.split is None:
+        if len(node.value) != (n_classes or 1):
+            wanted = f"{n_classes} probabilities" if n_classes else "one number"
+            yield "value", f"expected {wanted}, found {len(node.value)}"
+        if not all(map(math.isfinite, node.value)):
+            yield "value", "it must be finite"
+        if n_classes and (min(node.value) < 0 or abs(sum(node.value) - 1) > 1e-6):
+            yield "value", "probabilities must be from 0 to 1 and add up to 1"
+    if node.counts is not None:
+        yield from _count_faults(node.counts, n_classes)
+    split = node.split
+    if split is not None and not 0 <= split.column < len(model.columns):
+        yield "column", "there is no such column"
+    if split is not None:
+        yield from _split_faults(
+            split, model.columns[split.column], known[split.column]
+        )
+    if len(node.children) != _n_branches(split):
+        problem = f"expected {_n_branches(split)}, found {len(node.children)}"
+        yield "children", problem
+
+
+def _count_faults(counts: Counts, n_classes: int) -> Faults:
+    for key in ("rows", "weight", "spread"):
+        if not 0 <= (getattr(counts, key) or 0) < math.inf:
+            yield key, "it must be finite and not negative"
+    rows = counts.class_rows
+    if len(rows) != n_classes:
+        yield "class_rows", f"expected {n_classes} counts, found {len(rows)}"
+    if rows and (min(rows) < 0 or sum(rows) != counts.rows):
+        yield "class_rows", f'they must be counts that add up to "rows", {counts.rows}'
+
+
+def _n_branches(split: Split | None) -> int:
+    if split is None:
+        return 0
+    return len(split.groups) if isinstance(split, CategorySplit) else 2
+
+
+def _split_faults(split: Split, column: Column, known: frozenset[Category]) -> Faults:
+    if column.is_ordered == isinstance(split, CategorySplit):
+        yield "test", f"it does not suit {column.name!r}, a {column.kind} column"
+    if isinstance(split, CategorySplit):
+        yield from _group_faults(split, column, known)
+    if isinstance(split, ThresholdSplit) and not (
+        math.isfinite(split.threshold) and _is_in_range(split.threshold, column)
+    ):
+        yield "threshold", f"it is out of range for a {column.kind}"
+    if not 0 <= split.missing < _n_branches(split):
+        yield "missing", f"it must be a branch, from 0 to {_n_branches(split) - 1}"
+    fill: Any = column.fill
+    if fill is not None and split.branch(fill) != split.missing:
+        problem = f"missing values must go the way of {column.name!r}'s fill, {fill!r}"
+        yield "missing", f'{problem}. Change the branch, or remove that "fill"'
+
+
+def _group_faults(
+    split: CategorySplit, column: Column, known: frozenset[Category]
+) -> Faults:
+    if len(split.groups) < 2:
+        yield "groups", "there must be at least two"
+    if not 0 <= split.unseen < len(split.groups):
+        yield "unseen", f"it must be a branch, from 0 to {len(split.groups) - 1}"
+    taken: set[Category] = set()
+    for i, group in enumerate(split.groups):
+        for value in group:
+            if value not in known or type(value) is not type(column.categories[0]):
+                problem = f'{value!r} is not among the "categories" of {column.name!r}'
+                yield f"groups[{i}]", problem
+            if value in taken:
+                yield f"groups[{i}]", f"{value!r} is listed twice"
+            taken.add(value)
+        if not _is_sorted_set(group):
+            yield f"groups[{i}]", "its values must be sorted"
+
+
+def _shape_faults(tree: Tree) -> Faults:
+    """Meeting nodes 0, 1, 2, ... in preorder rules out cycles, sharing and strays."""
+    if not tree.nodes:
+        yield "nodes", "a tree needs at least one node"
+    expected = 0
+    pending = [(0, 0, 0)]
+    while pending:
+        index, parent, depth = pending.pop()
+        if index != expected or index >= len(tree.nodes):
+            if not 0 <= index < len(tree.nodes):
+                problem = f"there is no node {index}"
+            elif index < expected:
+                problem = f"node {index} is reached twice, by a cycle or a shared child"
+            else:
+                problem = f"nodes are in preorder, so expected {expected}, not {index}"
+            yield f"nodes[{parent}].children", problem
+        if depth > MAX_DEPTH:
+            yield f"nodes[{index}]", f"it is deeper than the limit of {MAX_DEPTH:,}"
+        expected += 1
+        children = reversed(tree.nodes[index].children)
+        pending.extend((child, index, depth + 1) for child in children)
+    if expected < len(tree.nodes):
+        yield f"nodes[{expected}]", "no node has it as a child"

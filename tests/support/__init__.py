@@ -1,0 +1,7 @@
+"""Random models, and a slow and obvious way to find a row's leaf."""
+
+from tests.support.random_models import HOSTILE, models, random_model
+from tests.support.shapes import big_model
+from tests.support.walking import answers, walk
+
+__all__ = ["HOSTILE", "answers", "big_model", "models", "random_model", "walk"]

@@ -1,0 +1,203 @@
+"""Valid models with every kind of column, split, label and cleaning."""
+
+import math
+from dataclasses import replace
+from random import Random
+
+from hypothesis import strategies as st
+
+from rulegen.tree.columns import Column, Target
+from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import (
+    CategorySplit,
+    Counts,
+    MissingSplit,
+    Node,
+    ThresholdSplit,
+    Tree,
+)
+
+PLAIN = ("age", "income", "region", "plan", "north", "south", "red", "blue", "gold")
+HOSTILE = (
+    *("it's", 'a"b', "c\\d", "ends\\", "`tick`", "[a]]b", '"""', "'''", "a,b", "x: y"),
+    *("two\nlines", "cr\rlf\r\n", "tab\t", "nul\0", "\x1b[31m", "\u2028", "\u202eabc"),
+    *("-- note", "/* open", "*/ shut", "# hash", "; DROP TABLE t", "# fmt: off"),
+    *("{{ 7 * 7 }}", "{% raw %}", "${x}", "%s", "50%", ":name", "?", "$1", "{0}"),
+    *("</script>", "<b>&amp;", "=1+1", "@sum", "coding: utf-7", "\\N{DASH}"),
+    *("größe", "名前", "有工作", "😀", "😁", "ﬁ", "fi", "é", "e\u0301", "İ", "Привет"),
+    *("net pay", "net-pay", "net_pay", "2nd", "a.b", " lead", "trail ", "abc", "ABC"),
+    *("class", "order", "user", "select", "None", "NULL", "nan", "true", "01", "1"),
+    *("row", "float", "rule", "predict", "l", "_", "__debug__", "prediction"),
+    "a rather long piece of text, " * 4,
+)
+KINDS = ("number", "category", "boolean", "date", "timestamp")
+_MARKERS = ("", "#N/A", "?", "NA", "null")
+_NUMBERS = (0.0, 1.0, -1.0, 30.0, 0.1, 2.5, -7.25, 0.12345679, 1e-9, 1700000000.0)
+_AWKWARD_NUMBERS = (1 + 2**-52, 2.0**53, 1e22, -1e300, 1e-200, -90412763.4928452)
+
+
+def models(hostile=False, *, max_splits=12, **choices):
+    """A strategy for `random_model`. If hostile, hypothesis adds text of its own."""
+    text = st.text(st.characters(codec="utf-8"), min_size=1, max_size=6)
+    return st.builds(
+        lambda seed, splits, extra: random_model(
+            seed, hostile, splits=splits, extra_words=extra, **choices
+        ),
+        st.integers(0, 2**32),
+        st.integers(0, max_splits),
+        st.lists(text, max_size=6 if hostile else 0),
+    )
+
+
+def random_model(
+    seed,
+    hostile=False,
+    *,
+    splits=12,
+    kinds=KINDS,
+    cleaning=True,
+    task=None,
+    words=None,
+    extra_words=(),
+):
+    """One model for each seed. Some of its leaves may be out of any row's reach.
+
+    `words` replaces the stock of names, categories and labels.
+    """
+    rng = Random(seed)
+    stock = words or (PLAIN + HOSTILE if hostile else PLAIN)
+    words = list(dict.fromkeys([*rng.sample(stock, min(len(stock), 16)), *extra_words]))
+    rng.shuffle(words)
+    # Most databases cannot hold two names that differ only in case.
+    target_name, *names = {word.casefold().strip(): word for word in words}.values()
+    columns = [
+        _column(rng, name, position, rng.choice(kinds), words, cleaning)
+        for position, name in enumerate(names[: rng.randint(1, 6)])
+    ]
+    target = _target(rng, target_name, words, task)
+    weighted = rng.random() < 0.2
+    tests, children = _grow(rng, columns, splits)
+    used = sorted({split.column for split in tests if split})
+    nodes = [None] * len(tests)
+    for i in reversed(range(len(tests))):
+        below = [nodes[child].counts for child in children[i]]
+        value, counts = _figures(rng, len(target.classes), below, weighted)
+        split = tests[i] and replace(tests[i], column=used.index(tests[i].column))
+        nodes[i] = Node(value, counts, split, tuple(children[i]))
+    if rng.random() < 0.1:
+        nodes = [
+            replace(n, counts=None, value=() if n.split else n.value) for n in nodes
+        ]
+    kept = tuple(columns[i] for i in used)
+    return TreeModel(target, kept, len(columns), (Tree(tuple(nodes)),), weighted)
+
+
+def _target(rng, name, words, task):
+    if (task or rng.choice(["regression", *["classification"] * 3])) == "regression":
+        return Target(name)
+    stock = rng.choice(
+        [words, words, [-1, 0, 1, 10, 30], [False, True], [0.5, 1.0, 2.5]]
+    )
+    size = min(len(stock), rng.choice([1, 2, 2, 2, 2, 3, 3, 5]))
+    classes = tuple(sorted(rng.sample(stock, size)))
+    if size != 2:
+        return Target(name, classes)
+    return Target(name, classes, rng.randrange(2), rng.choice([0.5, 0.5, 0.2]))
+
+
+def _column(rng, name, position, kind, words, cleaning):
+    trim = cleaning and rng.random() < 0.2
+    n_markers = rng.choice([0, 0, 0, 0, 1, 2]) if cleaning else 0
+    markers = tuple(sorted(rng.sample(_MARKERS, n_markers)))
+    categories = (False, True) if kind == "boolean" else ()
+    if kind == "category":
+        texts = {word.strip(" ") if trim else word for word in words} - {"", *markers}
+        stock = sorted(texts) if rng.random() < 0.7 else [-3, 0, 1, 2, 7, 10, 2**40]
+        categories = tuple(
+            sorted(rng.sample(stock, rng.randint(2, min(7, len(stock)))))
+        )
+    fill = None
+    if not markers and rng.random() < 0.4:
+        fill = rng.choice(categories) if categories else _point(rng, kind)
+    sparse = kind == "number" and not (trim or markers) and rng.random() < 0.1
+    return Column(name, kind, position, categories, fill, trim, markers, sparse)
+
+
+def _point(rng, kind):
+    if kind == "number":
+        stock = rng.choice([_NUMBERS, _NUMBERS, _AWKWARD_NUMBERS, [rng.gauss(0, 100)]])
+        return rng.choice(stock)
+    day = rng.choice([rng.randint(19_700, 19_800), rng.randint(-20_000, 40_000)])
+    if kind == "date":
+        return float(day)
+    within = rng.choice(
+        [0, rng.randrange(86_400) * 10**6, rng.randrange(86_400 * 10**6)]
+    )
+    return float(day * 86_400 * 10**6 + within)
+
+
+def _grow(rng, columns, splits):
+    """The split and the children of each node, in preorder."""
+    tests, children = [], []
+    pending = [(None, splits)]
+    while pending:
+        parent, budget = pending.pop()
+        if parent is not None:
+            children[parent].append(len(tests))
+        split = _split(rng, columns) if budget else None
+        if split:
+            shares = [0] * (
+                len(split.groups) if isinstance(split, CategorySplit) else 2
+            )
+            leaning = [rng.random() ** 2 + 0.01 for _ in shares]
+            for branch in rng.choices(range(len(shares)), leaning, k=budget - 1):
+                shares[branch] += 1
+            pending += [(len(tests), share) for share in shares]
+        tests.append(split)
+        children.append([])
+    return tests, children
+
+
+def _split(rng, columns):
+    place = rng.randrange(len(columns))
+    column = columns[place]
+    if not column.is_ordered:
+        split = _category_split(rng, place, column)
+    elif column.fill is None and rng.random() < 0.15:
+        return MissingSplit(place)
+    else:
+        split = ThresholdSplit(place, _point(rng, column.kind), rng.randrange(2))
+    if column.fill is None:
+        return split
+    return replace(split, missing=split.branch(column.fill))
+
+
+def _category_split(rng, place, column):
+    values = rng.sample(column.categories, rng.randint(2, len(column.categories)))
+    if column.fill is None and rng.random() < 0.1:
+        return CategorySplit(place, (tuple(sorted(values)), ()), 1, rng.randrange(2))
+    cut = rng.randrange(1, len(values))
+    parts = (
+        [[v] for v in values] if rng.random() < 0.3 else [values[:cut], values[cut:]]
+    )
+    groups = tuple(tuple(sorted(part)) for part in parts)
+    n = len(groups)
+    return CategorySplit(place, groups, rng.randrange(n), rng.randrange(n))
+
+
+def _figures(rng, n_classes, below, weighted):
+    """A node's value, and counts that add up to those of its children."""
+    if below:
+        by_class = zip(*(counts.class_rows for counts in below), strict=True)
+        class_rows = tuple(map(sum, by_class))
+        rows = sum(counts.rows for counts in below)
+    else:
+        class_rows = tuple(rng.choice([0, 1, 2, 7, 40]) for _ in range(n_classes))
+        rows = sum(class_rows) if n_classes else rng.randint(1, 40)
+    if not n_classes:
+        counts = Counts(rows, (), rows * (1.5 if weighted else 1.0), rng.random())
+        return (_point(rng, "number"),), counts
+    weights = [n * (k + 1.5 if weighted else 1.0) for k, n in enumerate(class_rows)]
+    total = math.fsum(weights)
+    value = tuple(weight / total if total else 1 / n_classes for weight in weights)
+    return value, Counts(rows, class_rows, total)
