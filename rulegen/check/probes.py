@@ -73,7 +73,7 @@ class _Choices:
     def edges(self, split: Split) -> list[Any]:
         return list(self.values)
 
-    def divide(self, split: Split) -> list["_Choices"]:
+    def divide(self, split: Split) -> list["Domain"]:
         assert isinstance(split, CategorySplit)
         branches: dict[Category | None, int] = {None: split.missing}
         branches |= {v: i for i, group in enumerate(split.groups) for v in group}
@@ -100,7 +100,7 @@ class _Range:
         near = self._around(cuts)
         return (near or self._around(self._ends())[:1]) + [None] * self.missing
 
-    def divide(self, split: Split) -> list["_Range"]:
+    def divide(self, split: Split) -> list["Domain"]:
         cut = split.threshold if isinstance(split, ThresholdSplit) else math.inf
         missing = [self.missing and split.missing == branch for branch in (0, 1)]
         return [

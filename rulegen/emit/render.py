@@ -1,13 +1,12 @@
 """The Jinja environment behind every output."""
 
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import rulegen_templates
-
-TEMPLATES = Path(rulegen_templates.__file__).parent
+TEMPLATES = Path(str(files("rulegen_templates")))
 
 # A line that holds only a block tag leaves nothing behind, and a misspelt name fails.
 SETTINGS: dict[str, Any] = {
