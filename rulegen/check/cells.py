@@ -1,0 +1,65 @@
+"""Raw cells as a table in a database would hold them: one type for each column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any, Literal
+
+from rulegen.emit.sql.numbers import EXACT_INTEGERS
+from rulegen.tree.columns import Column
+
+Storage = Literal["double", "integer", "text", "boolean", "date", "timestamp"]
+
+
+@dataclass(frozen=True)
+class Stored:
+    name: str
+    storage: Storage
+    # Of that one type, or None. Timestamps are in UTC, with no zone.
+    values: Sequence[Any]
+
+
+def store(column: Column, cells: Sequence[Any]) -> Stored:
+    types = set(map(type, cells)) - {type(None)}
+    storage = _storage(column, types, cells)
+    if storage == "timestamp":
+        cells = [cell and _utc(cell) for cell in cells]
+    elif not types <= {_PYTHON_TYPES[storage]}:
+        convert = _PYTHON_TYPES[storage]
+        keeps_nan = storage == "double"
+        cells = [
+            None if cell is None or (cell != cell and not keeps_nan) else convert(cell)
+            for cell in cells
+        ]
+    return Stored(column.name, storage, cells)
+
+
+_PYTHON_TYPES: dict[Storage, Any] = {
+    "double": float,
+    "integer": int,
+    "text": str,
+    "boolean": bool,
+    "date": date,
+}
+
+
+def _storage(column: Column, types: set[type], cells: Sequence[Any]) -> Storage:
+    if str in types or any(isinstance(value, str) for value in column.categories[:1]):
+        return "text"
+    if column.kind == "boolean":
+        return "boolean"
+    if column.kind in ("date", "timestamp"):
+        return "date" if column.kind == "date" and types <= {date} else "timestamp"
+    integers = [cell for cell in cells if isinstance(cell, int)] if int in types else []
+    size = max(map(abs, integers), default=0)
+    # Large codes would not survive as doubles.
+    needs_integers = column.kind == "category" and size >= EXACT_INTEGERS
+    return (
+        "integer" if (types == {int} or needs_integers) and size < 2**63 else "double"
+    )
+
+
+def _utc(value: date) -> datetime:
+    if not isinstance(value, datetime):
+        return datetime(value.year, value.month, value.day)
+    return value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value

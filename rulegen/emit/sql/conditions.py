@@ -1,0 +1,109 @@
+"""A split as the condition of a WHEN: true for rows that take the given branches.
+
+A comparison with NULL is never true, so NULL needs a test only to join those branches.
+A stored NaN passes some comparisons, and may need a test to join them or to stay out.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from rulegen.emit.sql.operands import Operand, membership
+from rulegen.tree.columns import Category
+from rulegen.tree.nodes import CategorySplit, Split, ThresholdSplit
+
+
+@dataclass(frozen=True)
+class Condition:
+    """True when any of its alternatives is."""
+
+    alternatives: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return " OR ".join(self.alternatives)
+
+    def grouped(self) -> str:
+        """As one term of an AND."""
+        return f"({self})" if len(self.alternatives) > 1 else str(self)
+
+
+def taken_branches(split: Split, operand: Operand) -> list[int]:
+    """The branches that some value takes."""
+    if not isinstance(split, CategorySplit):
+        return [0, 1]
+    taken = {*_routes(split, operand).values(), split.missing}
+    if operand.column.kind != "boolean":
+        taken.add(split.unseen)
+    return sorted(taken)
+
+
+def condition(
+    split: Split, operand: Operand, branches: Collection[int], may_be_missing: bool
+) -> Condition:
+    """`branches` are some of the taken ones, but not all."""
+    takes_missing = split.missing in branches
+    comparison, passes_nan = _comparison(split, operand, branches)
+    if comparison is None:
+        return _missing(operand) if takes_missing else _present(operand)
+    if not may_be_missing:
+        return Condition((comparison,))
+    if takes_missing:
+        tests = _missing(operand).alternatives
+        return Condition((comparison, *(tests[:1] if passes_nan else tests)))
+    if passes_nan and operand.can_be_nan:
+        return Condition((f"{comparison} AND {_not_nan(operand)}",))
+    return Condition((comparison,))
+
+
+def _comparison(
+    split: Split, operand: Operand, branches: Collection[int]
+) -> tuple[str | None, bool]:
+    """The test for values that are present, if they differ, and whether NaN passes it."""
+    if isinstance(split, ThresholdSplit):
+        left, right = operand.bound(split.threshold)
+        if 0 in branches:
+            return f"{left} <= {right}", False
+        return f"{left} > {right}", operand.dialect.numbers.nan_is_greatest
+    if not isinstance(split, CategorySplit):
+        return None, False
+    negated = split.unseen in branches and operand.column.kind != "boolean"
+    listed = [
+        text
+        for value, branch in _routes(split, operand).items()
+        if (branch in branches) != negated
+        for text in operand.literals(value)
+    ]
+    if not listed:
+        return None, False
+    return membership(operand.compared(), listed, negated), negated
+
+
+def _routes(split: CategorySplit, operand: Operand) -> dict[Category, int]:
+    """The branch of each value that a test may have to name."""
+    if operand.column.kind == "boolean":
+        return {value: split.branch(value) for value in (False, True)}
+    routes = {value: i for i, group in enumerate(split.groups) for value in group}
+    if operand.is_text:
+        routes.update(dict.fromkeys(operand.column.markers, split.missing))
+    return routes
+
+
+def _missing(operand: Operand) -> Condition:
+    is_null = f"{operand.nullable()} IS NULL"
+    if not operand.can_be_nan:
+        return Condition((is_null,))
+    pattern = operand.dialect.numbers.is_nan
+    assert pattern is not None
+    return Condition((is_null, pattern.format(operand.compared())))
+
+
+def _present(operand: Operand) -> Condition:
+    not_null = f"{operand.nullable()} IS NOT NULL"
+    if not operand.can_be_nan:
+        return Condition((not_null,))
+    return Condition((f"{not_null} AND {_not_nan(operand)}",))
+
+
+def _not_nan(operand: Operand) -> str:
+    pattern = operand.dialect.numbers.not_nan
+    assert pattern is not None
+    return pattern.format(operand.compared())

@@ -1,0 +1,115 @@
+"""What can differ between SQL engines. The defaults are standard SQL.
+
+In a pattern, `{0}` stands for a piece of SQL.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Names:
+    """How identifiers are written and matched."""
+
+    quotes: str = '""'
+    # Characters that need an escape, as a regular expression, and the escape of a code.
+    escaped: str | None = None
+    escape: str = ""
+    # A regular expression that finds what no name can hold.
+    impossible: str = "\0"
+    max_length: int | None = None
+    # The engine cuts a longer name to this many bytes, wherever it meets it.
+    significant_bytes: int | None = None
+    ignores_case: Literal["ascii", "all"] | None = None
+    # What becomes of a name that is typed without quotes.
+    folds_to: Literal["lower", "upper"] | None = None
+
+
+@dataclass(frozen=True)
+class Strings:
+    """How text is written and compared."""
+
+    # "joined": 'it''s' || CHR(10). "backslash": 'it\'s\x0a'. "hex": X'0A' if need be.
+    style: Literal["joined", "backslash", "hex"] = "joined"
+    prefix: str = ""
+    # One character by its code: a call when "joined", an escape when "backslash".
+    character: str = "CHR({0})"
+    join: str = " || "
+    holds_nul: bool = True
+    # A column of any type as text, and text without spaces (U+0020) at its ends.
+    of_column: str = "{0}"
+    trim: str = "TRIM({0})"
+    # Text that compares byte for byte, whatever its collation.
+    exact: str = "{0}"
+    # Ends both sides of a comparison where the engine pads them with spaces.
+    terminator: str = ""
+    # The literal {1} as compared with column {0}, which holds {2} in its place if a CSV
+    # reader has taken a column of yes and no for booleans.
+    yes_or_no: str | None = None
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """How doubles are written and compared."""
+
+    # Whether `column <= 0.1` compares doubles, so that no `e0` is needed.
+    plain_thresholds: bool = False
+    # Makes a literal a double where it stands alone; None adds an exponent.
+    result: str | None = None
+    # The engine reads a literal by arithmetic that can miss by the last bit.
+    rounds_twice: bool = False
+    # A number, or the text of one, as a double and as a 64-bit integer.
+    to_double: str = "CAST({0} AS DOUBLE PRECISION)"
+    to_integer: str = "CAST({0} AS BIGINT)"
+    # Tests for a stored NaN; None where a column cannot hold one.
+    is_nan: str | None = None
+    not_nan: str | None = None
+    # Whether NaN > x is true. Otherwise both NaN > x and NaN <= x are false.
+    nan_is_greatest: bool = True
+
+
+@dataclass(frozen=True)
+class Moments:
+    """How dates, or timestamps, are compared as UTC."""
+
+    # Takes `date` (2024-03-01), `time` (10:30:00.250000), `seconds` (10:30:00) and
+    # `fraction` (0.250000).
+    literal: str
+    # What to compare with the literal: from a column, and from ISO 8601 text.
+    of_column: str = "{0}"
+    of_text: str = "CAST({0} AS DATE)"
+    years: range = range(1, 10_000)
+    # What the SQL has to assume of such a column.
+    assumption: str | None = None
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What the engine accepts with its default settings."""
+
+    # CASEs within one another. Deeper ones are flattened with AND.
+    nesting: int = 32
+    bytes: int | None = None
+    # The settings to raise for a longer statement, if the user can.
+    settings: str | None = None
+
+
+@dataclass(frozen=True)
+class Dialect:
+    title: str
+    names: Names = Names()
+    strings: Strings = Strings()
+    numbers: Numbers = Numbers()
+    # The cast drops the time of day, should the column have one.
+    dates: Moments = Moments("DATE '{date}'", of_column="CAST({0} AS DATE)")
+    timestamps: Moments = Moments(
+        "TIMESTAMP '{date} {time}'",
+        of_text="CAST({0} AS TIMESTAMP)",
+        assumption="Timestamps must be in UTC, with no time zone.",
+    )
+    # False, then true.
+    booleans: tuple[str, str] = ("FALSE", "TRUE")
+    limits: Limits = Limits()
+    assumptions: tuple[str, ...] = ()
+    # Advice for the header of an expression with many WHENs.
+    when_large: str | None = None

@@ -1,0 +1,258 @@
+"""Each dialect, as its differences from standard SQL."""
+
+from rulegen.emit.sql.dialect import Dialect, Limits, Moments, Names, Numbers, Strings
+
+# Finds the offset from UTC in an ISO 8601 timestamp.
+_ZONED = "':.*[Z+-]'"
+_OFFSET = "'(Z|[+-][0-9]+:[0-9]+)$'"
+_CONTROL = r"\x00-\x1f\x7f"
+
+DUCKDB = Dialect(
+    "DuckDB",
+    Names(ignores_case="ascii"),
+    Strings(
+        # An ENUM takes no collation.
+        of_column="{0}::VARCHAR",
+        # With one argument, TRIM also takes off no-break and other spaces.
+        trim="TRIM({0}, ' ')",
+        exact='{0} COLLATE "binary"',
+        yes_or_no="IF(typeof({0}) = 'BOOLEAN', {2}, {1})",
+    ),
+    Numbers(
+        to_double="CAST({0} AS DOUBLE)", is_nan="isnan({0})", not_nan="NOT isnan({0})"
+    ),
+    # epoch_us reads TIMESTAMP and TIMESTAMPTZ alike, in any session time zone.
+    timestamps=Moments(
+        "epoch_us(TIMESTAMP '{date} {time}')",
+        of_column="epoch_us({0})",
+        of_text=f"IF(regexp_matches({{0}}, {_ZONED}), "
+        "epoch_us(CAST({0} AS TIMESTAMPTZ)), epoch_us(CAST({0} AS TIMESTAMP)))",
+    ),
+)
+
+_SQLITE_DATE = "date({0})"
+# SQLite's own functions round to milliseconds, so the fraction is compared apart.
+_SQLITE_TIMESTAMP = (
+    "(datetime(substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789')), "
+    "CAST('0' || substr({0}, 20) AS REAL))"
+)
+SQLITE = Dialect(
+    "SQLite",
+    # A misspelt name in double quotes would pass for a string.
+    Names("``", ignores_case="ascii"),
+    Strings(character="char({0})", exact="{0} COLLATE BINARY"),
+    Numbers(
+        plain_thresholds=True,
+        result="{0}",
+        rounds_twice=True,
+        to_double="CAST({0} AS REAL)",
+    ),
+    Moments("'{date}'", _SQLITE_DATE, _SQLITE_DATE),
+    Moments("('{date} {seconds}', {fraction})", _SQLITE_TIMESTAMP, _SQLITE_TIMESTAMP),
+    # A column named "true" would take the place of the keyword.
+    booleans=("0", "1"),
+    # Older parsers have a stack of 100, which the query around the expression shares.
+    limits=Limits(nesting=7),
+    assumptions=("Numbers must be stored as numbers, and dates as ISO 8601 text.",),
+)
+
+POSTGRES = Dialect(
+    "PostgreSQL",
+    Names(significant_bytes=63, folds_to="lower"),
+    # An enum takes no collation, and citext ignores it.
+    Strings(holds_nul=False, of_column="{0}::text", exact='{0} COLLATE "C"'),
+    Numbers(
+        plain_thresholds=True,
+        result="{0}::float8",
+        is_nan="{0} = 'NaN'::float8",
+        not_nan="{0} <> 'NaN'::float8",
+    ),
+    # A bare string takes the column's type, with or without a time zone.
+    timestamps=Moments(
+        "'{date} {time}+00'",
+        of_text=f"CAST({{0}} || CASE WHEN {{0}} ~ {_ZONED} THEN '' ELSE ' Z' END "
+        "AS timestamptz)",
+    ),
+    when_large="Run it after SET jit = off, or compiling can take longer than scoring.",
+)
+
+MYSQL = Dialect(
+    "MySQL",
+    Names(
+        "``",
+        impossible=r"[\x00\U00010000-\U0010ffff]|[ \t-\r]\Z",
+        max_length=64,
+        ignores_case="all",
+    ),
+    # Binary collations still ignore trailing spaces.
+    Strings(
+        "hex",
+        prefix="_utf8mb4",
+        of_column="CONVERT({0} USING utf8mb4)",
+        exact="CAST({0} AS BINARY)",
+    ),
+    Numbers(
+        plain_thresholds=True,
+        to_double="CAST({0} AS DOUBLE)",
+        to_integer="CAST({0} AS SIGNED)",
+    ),
+    timestamps=Moments(
+        "TIMESTAMP '{date} {time}'",
+        of_text=f"(CAST(REGEXP_REPLACE({{0}}, {_OFFSET}, '') AS DATETIME(6)) - INTERVAL "
+        f"COALESCE(NULLIF(NULLIF(REGEXP_SUBSTR({{0}}, {_OFFSET}), ''), 'Z'), '0:0') "
+        "HOUR_MINUTE)",
+        assumption="A TIMESTAMP column, unlike a DATETIME, needs a session in UTC.",
+    ),
+    limits=Limits(bytes=16 * 2**20, settings="max_allowed_packet"),
+)
+
+SPARK = Dialect(
+    "Spark",
+    # Spark replaces ${x} before it parses, and a name has no escape for it.
+    Names("``", impossible=r"\x00|\$\{", ignores_case="all"),
+    # Going through BINARY drops a collation, and also parses in Spark 3.
+    Strings(
+        "backslash",
+        character=r"\u{0:04x}",
+        of_column="STRING({0})",
+        exact="STRING(BINARY({0}))",
+    ),
+    Numbers(
+        to_double="CAST({0} AS DOUBLE)", is_nan="isnan({0})", not_nan="NOT isnan({0})"
+    ),
+    # A bare string takes the column's type, with or without a time zone.
+    timestamps=Moments(
+        "'{date} {time}Z'",
+        of_text=f"CAST(IF({{0}} RLIKE {_ZONED}, {{0}}, "
+        "CAST({0} AS TIMESTAMP_NTZ) || 'Z') AS TIMESTAMP)",
+    ),
+)
+
+_CLICKHOUSE_YEARS = range(1900, 2300)
+CLICKHOUSE = Dialect(
+    "ClickHouse",
+    Names("``", escaped=rf"[`\\{{{_CONTROL}]", escape=r"\x{0:02x}"),
+    Strings("backslash", character=r"\x{0:02x}", of_column="toString({0})"),
+    Numbers(
+        plain_thresholds=True,
+        result="{0}",
+        to_double="toFloat64(TRIM(toString({0})))",
+        to_integer="toInt64(TRIM(toString({0})))",
+        is_nan="isNaN(toFloat64({0}))",
+        not_nan="NOT isNaN(toFloat64({0}))",
+        nan_is_greatest=False,
+    ),
+    Moments("toDate32('{date}')", "toDate32({0})", "toDate32({0})", _CLICKHOUSE_YEARS),
+    Moments(
+        "toDateTime64('{date} {time}', 6, 'UTC')",
+        of_text="parseDateTime64BestEffort({0}, 6, 'UTC')",
+        years=_CLICKHOUSE_YEARS,
+    ),
+    limits=Limits(
+        bytes=256 * 2**10,
+        settings="max_query_size, max_ast_elements and max_expanded_ast_elements",
+    ),
+)
+
+TSQL = Dialect(
+    "SQL Server",
+    Names("[]", max_length=128, ignores_case="all"),
+    Strings(
+        prefix="N",
+        character="NCHAR({0})",
+        join=" + ",
+        of_column="CAST({0} AS NVARCHAR(MAX))",
+        trim="LTRIM(RTRIM({0}))",
+        exact="({0} + N'|') COLLATE Latin1_General_BIN2",
+        terminator="|",
+    ),
+    Numbers(to_double="CAST({0} AS FLOAT)"),
+    Moments("'{date}'", of_column="CAST({0} AS DATE)"),
+    Moments(
+        "CAST('{date} {time} +00:00' AS DATETIMEOFFSET)",
+        of_text="CAST({0} AS DATETIMEOFFSET)",
+    ),
+    booleans=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),
+    # Of the ten levels allowed, one is for missing markers and one for the user.
+    limits=Limits(nesting=8),
+)
+
+BIGQUERY = Dialect(
+    "BigQuery",
+    Names(
+        "``",
+        escaped=rf"[`\\{{{_CONTROL}]",
+        escape=r"\x{0:02x}",
+        max_length=300,
+        ignores_case="all",
+    ),
+    Strings(
+        "backslash",
+        character=r"\x{0:02x}",
+        of_column="CAST({0} AS STRING)",
+        trim="TRIM({0}, ' ')",
+        exact="COLLATE({0}, '')",
+    ),
+    Numbers(
+        plain_thresholds=True,
+        result="{0}",
+        to_double="CAST({0} AS FLOAT64)",
+        to_integer="CAST({0} AS INT64)",
+        is_nan="IS_NAN({0})",
+        not_nan="NOT IS_NAN({0})",
+        nan_is_greatest=False,
+    ),
+    timestamps=Moments(
+        "TIMESTAMP '{date} {time}+00'",
+        of_column="CAST({0} AS TIMESTAMP)",
+        of_text="CAST({0} AS TIMESTAMP)",
+    ),
+    limits=Limits(bytes=1_024_000),
+)
+
+SNOWFLAKE = Dialect(
+    "Snowflake",
+    Names(max_length=255, folds_to="upper"),
+    Strings(
+        "backslash",
+        character=r"\x{0:02x}",
+        of_column="{0}::VARCHAR",
+        exact="COLLATE({0}, '')",
+    ),
+    Numbers(
+        plain_thresholds=True,
+        result="'{0}'::DOUBLE",
+        is_nan="{0} = 'NaN'::DOUBLE",
+        not_nan="{0} <> 'NaN'::DOUBLE",
+    ),
+    timestamps=Moments(
+        "DATE_PART(EPOCH_MICROSECOND, '{date} {time}'::TIMESTAMP_NTZ)",
+        of_column="DATE_PART(EPOCH_MICROSECOND, {0})",
+        of_text=f"IFF(REGEXP_INSTR({{0}}, {_ZONED}) > 0, "
+        "DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_TZ)), "
+        "DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_NTZ)))",
+    ),
+    limits=Limits(bytes=2**20),
+)
+
+ANSI = Dialect(
+    "standard SQL",
+    limits=Limits(nesting=8),
+    assumptions=(
+        "The engine must read 0.1e0 as a double and store missing numbers as NULL, not NaN.",
+        "It must compare text exactly, pad none with spaces, and tell empty text from NULL.",
+    ),
+)
+
+DIALECTS = {
+    "duckdb": DUCKDB,
+    "sqlite": SQLITE,
+    "postgres": POSTGRES,
+    "mysql": MYSQL,
+    "spark": SPARK,
+    "clickhouse": CLICKHOUSE,
+    "tsql": TSQL,
+    "bigquery": BIGQUERY,
+    "snowflake": SNOWFLAKE,
+    "ansi": ANSI,
+}

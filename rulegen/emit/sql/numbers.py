@@ -1,0 +1,65 @@
+"""Doubles as the shortest literals that an engine reads back as the same double."""
+
+import math
+import struct
+from decimal import Decimal
+from fractions import Fraction
+
+from rulegen.emit.sql.dialect import Numbers
+
+# From here on, not every integer is a double.
+EXACT_INTEGERS = 2**53
+# Brings a double that SQLite would misread into the range that it reads exactly.
+_SCALE = 2.0**200
+_TINY = 1e-280
+
+
+def threshold(value: float, numbers: Numbers) -> str:
+    """A literal to compare with a column of any numeric type, as doubles compare."""
+    digits = _digits(value, numbers)
+    if abs(value) >= EXACT_INTEGERS or ("e" in digits and numbers.result):
+        return result(value, numbers)
+    if numbers.plain_thresholds or _survives_float32(value):
+        return digits.removesuffix(".0")
+    return _with_exponent(digits)
+
+
+def result(value: float, numbers: Numbers) -> str:
+    """A literal whose type is double, so that all leaves have that one type."""
+    digits = _digits(value, numbers)
+    return numbers.result.format(digits) if numbers.result else _with_exponent(digits)
+
+
+def _with_exponent(digits: str) -> str:
+    return digits if "e" in digits else digits.removesuffix(".0") + "e0"
+
+
+def _survives_float32(value: float) -> bool:
+    """Whether a DECIMAL literal stays the same when cast to the type of a column."""
+    is_short = value.is_integer() or len(repr(abs(value))) <= 8
+    narrowed: float = struct.unpack("f", struct.pack("f", value))[0]
+    return is_short and narrowed == value
+
+
+def _digits(value: float, numbers: Numbers) -> str:
+    if not numbers.rounds_twice:
+        return repr(value)
+    if 0 < abs(value) < _TINY:
+        return f"({_digits(value * _SCALE, numbers)} / {_digits(_SCALE, numbers)})"
+    candidates = (repr(value), f"{value:.17g}", f"{value:.16e}")
+    safe = (
+        d for d in candidates if not d.lstrip("-").isdigit() and _is_clear(d, value)
+    )
+    return next(safe, f"{value:.17e}")
+
+
+def _is_clear(digits: str, value: float) -> bool:
+    """Whether the decimal lies well away from halfway to a neighbouring double.
+
+    SQLite scales the digits by a power of ten in 64-bit precision and then rounds
+    again. Powers up to 10^27 are exact there, and larger ones add their own error.
+    """
+    decimal = Decimal(digits)
+    margin = 0.499 if abs(int(decimal.as_tuple().exponent)) <= 27 else 0.45
+    gap = Fraction(math.ulp(math.nextafter(value, 0)))
+    return abs(Fraction(decimal) - Fraction(value)) / gap < margin
