@@ -1,18 +1,70 @@
 """Options for reading a table and choosing its columns."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
+from rulegen.errors import RulegenError
 from rulegen.options.declare import Options, option
+
+_SEPARATORS = tuple(chr(code) for code in range(1, 128) if chr(code) not in '"\r\n')
 
 
 @dataclass(frozen=True)
 class Reading(Options):
     """Reading a file, where the file itself does not tell."""
 
+    encoding: str | None = option(
+        None, "The file's text encoding, such as gbk or cp1252.", metavar="NAME"
+    )
+    separator: str | None = option(
+        None, "The character between cells, or 'tab'.", metavar="CHAR"
+    )
+    decimal: str | None = option(None, "The decimal mark.", choices=(".", ","))
+    skip_rows: int | None = option(
+        None, "The number of lines above the header.", parse=int, metavar="N"
+    )
     names: tuple[str, ...] | None = option(
         None, "Column names, for a table that has no header.", metavar="COLS", many=True
     )
+    missing: tuple[str, ...] = option(
+        (),
+        "Text that means a missing value, beside the usual ?, NA, null and #N/A.",
+        metavar="TEXTS",
+        many=True,
+    )
+    keep_markers: bool = option(
+        False, "Read ?, NA, null and the like as ordinary text."
+    )
+    date_format: str | None = option(
+        None, "How dates are written, such as %d/%m/%Y.", metavar="FORMAT"
+    )
+    sheet: str | None = option(
+        None, "The workbook's sheet, by name or by number from 1.", metavar="NAME"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.missing:
+            object.__setattr__(self, "missing", tuple(map(str, self.missing)))
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and self.separator not in _SEPARATORS:
+            raise RulegenError(
+                f"separator cannot be {self.separator!r}. Use one ASCII character "
+                "other than a quote, or 'tab'."
+            )
+        skip = self.skip_rows
+        if skip is not None and (not isinstance(skip, Integral) or skip < 0):
+            raise RulegenError(f"skip_rows cannot be {skip!r}. Use 0 or more.")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, TypeError, ValueError):
+                raise RulegenError(
+                    f"There is no encoding {self.encoding!r}. Use a name such as "
+                    "utf-8, utf-16, gbk or cp1252."
+                ) from None
 
 
 @dataclass(frozen=True)

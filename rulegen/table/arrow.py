@@ -1,0 +1,124 @@
+"""Arrow arrays to cells and back.
+
+pyarrow imports pandas, which takes longer than reading a small file, as soon as it
+converts a Python object or calls `to_numpy`. These helpers go through buffers instead.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rulegen.table.cells import (
+    EXACT,
+    Instants,
+    Numbers,
+    Text,
+    Typed,
+    Unusable,
+    Values,
+    plain,
+)
+
+
+def to_numpy(array: Any) -> NDArray[Any]:
+    """An array of numbers or booleans that has no nulls."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    if pa.types.is_boolean(array.type):
+        return to_numpy(array.cast(pa.uint8())).view(bool)
+    dtype = np.dtype(str(array.type).replace("halffloat", "float16"))
+    dtype = np.dtype(np.float32) if array.type == pa.float32() else dtype
+    if not len(array):
+        return np.empty(0, dtype)
+    start = array.offset * dtype.itemsize
+    return np.frombuffer(array.buffers()[1], dtype, len(array), start)
+
+
+def from_numpy(array: NDArray[Any]) -> Any:
+    """Numbers or booleans."""
+    if array.dtype == bool:
+        return from_numpy(array.view(np.uint8)).cast(pa.bool_())
+    data = pa.py_buffer(np.ascontiguousarray(array))
+    kind = pa.from_numpy_dtype(array.dtype)
+    return pa.Array.from_buffers(kind, len(array), [None, data])
+
+
+def strings(texts: Sequence[str]) -> Any:
+    encoded = [text.encode(errors="replace") for text in texts]
+    ends = np.cumsum([0, *map(len, encoded)]).astype(np.int32)
+    buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def scalar(text: str) -> Any:
+    return strings([text])[0]
+
+
+def text_cells(column: Any) -> Text:
+    """A column of a file's text, which has no nulls."""
+    return Text(*_encoded(column))
+
+
+def typed_cells(column: Any) -> Typed:
+    """A column that has a type of its own."""
+    if isinstance(column, pa.Array):
+        column = pa.chunked_array([column])
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        # Arrow cannot decode a dictionary of string views, which Polars gives.
+        values = _without_views(kind.value_type)
+        return typed_cells(column.cast(pa.dictionary(pa.int32(), values)).cast(values))
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return _instants(column)
+    if pa.types.is_decimal(kind):
+        # By way of text, as the direct cast is not always the nearest float.
+        numbers = _filled(column.cast(pa.string()).cast(pa.float64()))
+        return Numbers(numbers, as_integers=kind.scale == 0)
+    if pa.types.is_floating(kind):
+        return Numbers(_filled(column))
+    if pa.types.is_integer(kind):
+        numbers = _filled(column)
+        if not column.null_count or not (np.abs(numbers) >= EXACT).any():
+            return Numbers(numbers, as_integers=True)
+    if pa.types.is_null(kind):
+        return Numbers(np.full(len(column), np.nan))
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
+        return Values(np.zeros(len(column), np.int32), [Unusable(str(kind))])
+    codes, distinct = _encoded(column.cast(_without_views(kind)))
+    return Values(codes, list(map(plain, distinct.to_pylist())))
+
+
+def _without_views(kind: Any) -> Any:
+    return pa.large_string() if pa.types.is_string_view(kind) else kind
+
+
+def _encoded(column: Any) -> tuple[NDArray[Any], Any]:
+    encoded = pc.dictionary_encode(column, null_encoding="encode")
+    if isinstance(encoded, pa.Array):
+        return to_numpy(encoded.indices), encoded.dictionary
+    if not encoded.num_chunks:
+        return np.empty(0, np.int32), column.combine_chunks()
+    # The chunks share one dictionary.
+    codes = [to_numpy(chunk.indices) for chunk in encoded.chunks]
+    return np.concatenate(codes), encoded.chunks[-1].dictionary
+
+
+def _filled(column: Any) -> NDArray[Any]:
+    """Numbers, as floats with NaN if any is null."""
+    values = to_numpy(column)
+    if not column.null_count:
+        return values
+    return np.where(to_numpy(column.is_null()), np.nan, values)
+
+
+def _instants(column: Any) -> Instants:
+    if pa.types.is_date(column.type):
+        column = column.cast(pa.timestamp("ms"))
+    ticks = to_numpy(column.cast(pa.int64())).view(f"datetime64[{column.type.unit}]")
+    micros = ticks.astype("datetime64[us]").view(np.int64)
+    values = np.where(to_numpy(column.is_null()), np.nan, micros)
+    return Instants(values, zoned=column.type.tz is not None)

@@ -1,0 +1,152 @@
+"""CSV and its relatives.
+
+Arrow reads the rows while they are regular. From the first that may not be, the csv
+module takes over: it is slower, but it knows line numbers and sees an unclosed quote.
+"""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from rulegen.errors import RulegenError
+from rulegen.options.tables import Reading
+from rulegen.table import grid
+from rulegen.table.layout import HEAD, Layout, Record, find_layout
+from rulegen.table.opening import LocalFile, lines, temporary
+from rulegen.table.table import Habits, Table
+
+_SEPARATORS = ",;\t|"
+_BLOCK = 1 << 21
+
+
+def read_delimited(
+    local: LocalFile, reading: Reading, notes: list[str], batch_bytes: int | None
+) -> Iterator[Table]:
+    """`local` is in UTF-8."""
+    skip = reading.skip_rows or 0
+    file = _Delimited(local, reading.separator or _sniffed(local, skip), skip)
+    head = list(islice(file.records(), HEAD))
+    layout = find_layout(head, reading, local.name, "line")
+    cells = [cell for line, row in head if line > layout.end for cell in row[:HEAD]]
+    habits = Habits(file.separator, cells)
+
+    def line_of(row: int) -> int:
+        return next(islice(layout.data(file.records()), row, None))[0]
+
+    return grid.tables(file.pieces(layout), layout, line_of, habits, notes, batch_bytes)
+
+
+@dataclass(frozen=True)
+class _Delimited:
+    local: LocalFile
+    separator: str
+    skip: int
+
+    def pieces(self, layout: Layout) -> Iterator[Any]:
+        done = 0
+        for piece in self._by_arrow(layout):
+            if piece is None:
+                rest = islice(layout.data(self.records()), done, None)
+                yield from grid.pieces_of(rest, len(layout.header))
+                return
+            done += piece.num_rows
+            yield piece
+
+    def records(self) -> Iterator[Record]:
+        csv.field_size_limit(2**31 - 1)
+        taken: list[str] = []
+
+        def feed() -> Iterator[str]:
+            for text in islice(lines(self.local), self.skip, None):
+                taken.append(text)
+                yield text
+
+        line = self.skip
+        for cells in csv.reader(feed(), delimiter=self.separator):
+            if len(taken) > 1 or '"' in taken[0]:
+                cells = self._checked(cells, taken, line + 1)
+            line += len(taken)
+            taken.clear()
+            yield line, cells
+
+    def _checked(self, cells: list[str], taken: list[str], line: int) -> list[str]:
+        """The cells of a record that has quotes."""
+        if any(cell[:1] == " " and cell.lstrip(" ")[:1] == '"' for cell in cells):
+            cells = next(
+                csv.reader(taken, delimiter=self.separator, skipinitialspace=True)
+            )
+        if any("\n" in cell or "\r" in cell for cell in cells):
+            try:
+                next(
+                    csv.reader(
+                        taken,
+                        delimiter=self.separator,
+                        skipinitialspace=True,
+                        strict=True,
+                    )
+                )
+            except csv.Error:
+                raise RulegenError(
+                    f"{self.local.name}, line {line}: a quote opens here and does not "
+                    'close at the end of a cell. Close it; inside a cell, write it as "".'
+                ) from None
+        return cells
+
+    def _by_arrow(self, layout: Layout) -> Iterator[Any | None]:
+        """Tables of text, then None if the rest needs more care."""
+        schema = grid.schema(len(layout.header))
+        try:
+            with pa.OSFile(self.local.path) as file:
+                reader = pyarrow.csv.open_csv(
+                    file,
+                    pyarrow.csv.ReadOptions(
+                        column_names=schema.names,
+                        skip_rows=layout.end,
+                        block_size=_BLOCK,
+                    ),
+                    pyarrow.csv.ParseOptions(
+                        delimiter=self.separator, newlines_in_values=True
+                    ),
+                    pyarrow.csv.ConvertOptions(column_types=schema),
+                )
+                for batch in reader:
+                    regular = all(map(_is_regular, batch.columns))
+                    yield pa.Table.from_batches([batch]) if regular else None
+        except pa.ArrowInvalid:
+            yield None
+
+
+def _is_regular(column: Any) -> bool:
+    """No cell holds a line break, and none a quote that spaces kept from opening."""
+    text = column.buffers()[2].to_pybytes()
+    return not (b"\n" in text or b"\r" in text or (b'"' in text and b' "' in text))
+
+
+def _sniffed(local: LocalFile, skip: int) -> str:
+    head = [line for line in islice(lines(local), skip, skip + HEAD) if line.strip()]
+    sample = "".join(head)
+    present = [separator for separator in _SEPARATORS if separator in sample]
+    if len(present) < 2:
+        return (*present, ",")[0]
+    import duckdb  # late: most files hold only one of the separators
+
+    copy = temporary([sample.encode()], local.name)
+    # A parameter would make DuckDB import pandas.
+    path = copy.path.replace("'", "''")
+    query = f"""
+        SELECT Delimiter FROM sniff_csv('{path}', quote='"', escape='"', comment='',
+            all_varchar=true, strict_mode=false, ignore_errors=true)
+    """
+    try:
+        with duckdb.connect() as connection:
+            ((separator,),) = connection.execute(query).fetchall()
+    except duckdb.Error:
+        raise RulegenError(
+            f"Cannot tell what separates the cells of {local.name}. Give --separator."
+        ) from None
+    return str(separator)

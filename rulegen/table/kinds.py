@@ -1,0 +1,258 @@
+"""Settling a training column's kind, and encoding it."""
+
+import datetime
+import math
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulegen.options.tables import Reading
+from rulegen.table import datetext, numerals
+from rulegen.table.cells import (
+    DAY,
+    Cells,
+    Cleaning,
+    Floats,
+    Instants,
+    Mask,
+    Numbers,
+    Text,
+    Typed,
+    Unusable,
+    Values,
+    as_values,
+    microseconds,
+    spell,
+    whole,
+)
+from rulegen.table.table import Site, counted, listed, quoted
+from rulegen.tree.columns import Column, Kind
+
+_INT64 = range(-(2**63), 2**63)
+
+
+def typed(
+    cells: Cells, site: Site, reading: Reading, *, categorical: bool = False
+) -> tuple[Typed, Cleaning]:
+    """Cells of one type. `Values` then hold only text, only booleans or only numbers."""
+    if isinstance(cells, Text):
+        # Late, as a table in memory has no need of Arrow.
+        from rulegen.table.interpret import guess
+        from rulegen.table.text import Written
+
+        return guess(Written(cells, site, reading), categorical=categorical)
+    cells, met = without_markers(cells, reading.missing)
+    if isinstance(cells, Values):
+        cells = _of_one_type(cells, site, categorical)
+    return cells, Cleaning(markers=met)
+
+
+def without_markers(
+    cells: Typed, markers: Collection[str]
+) -> tuple[Typed, tuple[str, ...]]:
+    """The cells with these markers made missing, and the markers that were met."""
+    if not markers or isinstance(cells, Instants):
+        return cells, ()
+    # A marker such as -999 also stands for the number.
+    sentinels = {numerals.number(marker, "."): marker for marker in markers}
+    sentinels.pop(None, None)
+    if isinstance(cells, Numbers):
+        met = {
+            s: marker for s, marker in sentinels.items() if (cells.values == s).any()
+        }
+        if met:
+            gaps = np.isin(cells.values, np.array(list(met)))
+            cells = Numbers(np.where(gaps, np.nan, cells.values), cells.as_integers)
+        return cells, tuple(sorted(met.values()))
+    named: dict[Any, str] = {marker: marker for marker in markers}
+    named.update(sentinels)
+    found = [None if type(v) is bool else named.get(v) for v in cells.distinct]
+    distinct = [
+        v if f is None else None for v, f in zip(cells.distinct, found, strict=True)
+    ]
+    return Values(cells.codes, distinct), tuple(
+        sorted({f for f in found if f is not None})
+    )
+
+
+def encode(
+    cells: Typed, cleaning: Cleaning, site: Site, position: int, *, categorical: bool
+) -> tuple[Column, NDArray[Any]]:
+    """A model's column and its values, from the result of `typed`."""
+    kind: Kind = "number"
+    categories: Sequence[Any] = ()
+    if categorical and isinstance(cells, Numbers):
+        cells = as_values(cells)
+    if isinstance(cells, Values):
+        cells = Values(cells.codes, list(map(whole, cells.distinct)))
+        _check_categories(cells, site)
+        categories, codes = ranked(cells)
+        values = cells.spread(np.where(codes < 0, np.nan, codes), np.float64)
+        kind = "category"
+        if categories and type(categories[0]) is bool:
+            kind, categories = "boolean", (False, True)
+            values = as_floats(cells)
+    elif isinstance(cells, Instants):
+        if categorical:
+            raise site.error("dates cannot be categories. Convert them to text first.")
+        has_times = cells.zoned or (cells.values % DAY > 0).any()
+        kind = "timestamp" if has_times else "date"
+        values = cells.values if has_times else cells.values / DAY
+    else:
+        values = cells.values
+    column = Column(
+        site.name,
+        kind,
+        position,
+        tuple(categories),
+        trim=cleaning.trim,
+        markers=cleaning.markers,
+    )
+    return column, values
+
+
+def ranked(cells: Values) -> tuple[list[Any], NDArray[np.int32]]:
+    """The sorted values, and each distinct entry's index among them, or -1 if missing."""
+    ordered = sorted(set(cells.distinct) - {None})
+    ranks = {value: rank for rank, value in enumerate(ordered)}
+    return ordered, np.array([ranks.get(v, -1) for v in cells.distinct], dtype=np.int32)
+
+
+def as_floats(cells: Values) -> Floats:
+    """Numbers and booleans. An integer too large for a float is infinite."""
+    try:
+        values: Floats = cells.spread(cells.distinct, np.float64)
+    except OverflowError:
+        huge = [v and abs(v) >= 2**1023 for v in cells.distinct]
+        distinct = [
+            (math.inf if v > 0 else -math.inf) if is_huge else v
+            for v, is_huge in zip(cells.distinct, huge, strict=True)
+        ]
+        values = cells.spread(distinct, np.float64)
+    return values
+
+
+def as_instants(cells: Values) -> Instants:
+    micros = [None if v is None else microseconds(v) for v in cells.distinct]
+    zoned = any(getattr(value, "tzinfo", None) for value in cells.distinct)
+    return Instants(cells.spread(micros, np.float64), zoned)
+
+
+def require(
+    cells: Values, site: Site, test: Callable[[Any], bool], problem: str
+) -> None:
+    """Refuse the first row whose value is present and fails the test."""
+    failed = [value is not None and not test(value) for value in cells.distinct]
+    if any(failed):
+        rows = cells.spread(failed, bool)
+        value = cells.distinct[cells.codes[rows.argmax()]]
+        raise site.error(f"{quoted(value)} {problem}", rows)
+
+
+def refuse_strays(
+    site: Site,
+    codes: NDArray[Any],
+    good: Mask,
+    strays: Mask,
+    cell: Callable[[int], object],
+    noun: str,
+) -> None:
+    """Stop at a column that holds numbers or dates but for a few cells.
+
+    `good` and `strays` mark distinct values. A short scale such as 2, 3, 4, "5more" is a
+    column of categories, and so is one where many different cells are words.
+    """
+    n_good, n_strays = int(good.sum()), int(strays.sum())
+    if n_good <= n_strays:
+        return
+    counts = np.bincount(codes, minlength=len(good))
+    good_rows, stray_rows = int(counts[good].sum()), int(counts[strays].sum())
+    shown = listed([cell(int(i)) for i in np.flatnonzero(strays)[:6]][:5])
+    shown += " and others" * (n_strays > 5)
+    few_cells = stray_rows <= max(1, good_rows // 10) and n_good >= 5
+    few_words = n_strays <= 3 and n_good > 20
+    if few_cells or few_words:
+        raise site.error(
+            f"the column holds {noun}s but for {counted(stray_rows, 'cell')}: {shown}. "
+            "Correct them, name them with --missing, or list the column in "
+            "--categorical or --ignore.",
+            strays.take(codes),
+        )
+    site.note(f"is read as categories, as some cells are not {noun}s: {shown}.")
+
+
+def _of_one_type(cells: Values, site: Site, categorical: bool) -> Typed:
+    types = set(map(type, cells.distinct)) - {type(None)}
+    if types == {str}:
+        if not categorical:
+            _note_if_unconverted(cells, site)
+        return cells
+    if types == {bool} or (categorical and types <= {int, float}):
+        return cells
+    if types <= {int, float, bool}:
+        return Numbers(as_floats(cells), as_integers=float not in types)
+    require(
+        cells,
+        site,
+        lambda value: not isinstance(value, Unusable),
+        "cannot be learnt from. The argument must be a string, a number, a boolean or "
+        "a date: convert the column or leave it out with ignore.",
+    )
+    if all(issubclass(kind, datetime.date) for kind in types):
+        return as_instants(cells)
+    if not categorical:
+        present = np.array([value is not None for value in cells.distinct])
+        for kinds, noun in ((int | float, "number"), (datetime.date, "date")):
+            good = np.array([isinstance(value, kinds) for value in cells.distinct])
+            strays = present & ~good
+            cell = cells.distinct.__getitem__
+            refuse_strays(site, cells.codes, good, strays, cell, noun)
+    site.note("mixes types, so every value is read as text. Generated code takes text.")
+    return Values(cells.codes, [v if v is None else spell(v) for v in cells.distinct])
+
+
+def _note_if_unconverted(cells: Values, site: Site) -> None:
+    """Text in memory is never parsed, which may not be what its owner expects."""
+    if len(cells.distinct) <= 20:
+        return
+    sample = [value.strip() for value in cells.distinct[:20] if value]
+    numbers = sum(numerals.number(text, ".") is not None for text in sample)
+    dates = sum(datetext.iso(text) is not None for text in sample)
+    if max(numbers, dates) >= 15:
+        noun = "numbers" if numbers > dates else "dates"
+        words = [
+            text
+            for text in cells.distinct
+            if text
+            and numerals.number(text.strip(), ".") is None
+            and not datetext.iso(text.strip())
+        ]
+        others = f" (but for {listed(words)})" if words else ""
+        site.note(
+            f"holds {noun} as text{others}, read as {len(cells.distinct):,} categories. "
+            f"Convert the column to split it as {noun}."
+        )
+
+
+def _check_categories(cells: Values, site: Site) -> None:
+    require(
+        cells,
+        site,
+        lambda value: isinstance(value, str)
+        or (isinstance(value, int) and value in _INT64),
+        "cannot be a category, which is text or a 64-bit whole number. Convert the "
+        "column to text.",
+    )
+    spellings: dict[str, set[str]] = {}
+    for value in cells.distinct:
+        if isinstance(value, str):
+            spellings.setdefault(value.casefold(), set()).add(value)
+    alike = sorted(sorted(group) for group in spellings.values() if len(group) > 1)
+    if alike:
+        shown = "; ".join(map(listed, alike[:3]))
+        more = f"; and {len(alike) - 3:,} more" if len(alike) > 3 else ""
+        site.note(
+            f"has categories that differ only in case, kept apart: {shown}{more}."
+        )

@@ -1,0 +1,210 @@
+"""From a path, standard input or an open file to plain bytes on disk, then to UTF-8.
+
+Readers go over a file more than once, so whatever is piped, compressed or in another
+encoding is first copied to a temporary file, a block at a time.
+"""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import importlib
+import lzma
+import os
+import sys
+import tempfile
+import weakref
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from rulegen.errors import RulegenError
+from rulegen.table.table import listed
+
+_BLOCK = 1 << 16
+_COMPRESSIONS = {
+    b"\x1f\x8b": "gzip",
+    **{b"BZh%d1AY&" % level: "bz2" for level in range(1, 10)},
+    b"\xfd7zXZ\x00": "lzma",
+    b"\x28\xb5\x2f\xfd": "zstd",
+}
+_ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "gb18030",
+    "cp1252",
+)
+
+
+@dataclass(frozen=True)
+class LocalFile:
+    path: str
+    # As the user knows it.
+    name: str
+
+    def start(self, size: int = 8) -> bytes:
+        with open(self.path, "rb") as file:
+            return file.read(size)
+
+    def blocks(self) -> Iterator[bytes]:
+        with open(self.path, "rb") as file:
+            yield from _blocks(file)
+
+
+def temporary(blocks: Iterable[bytes], name: str) -> LocalFile:
+    """A file that is deleted with the last reference to the result."""
+    descriptor, path = tempfile.mkstemp(prefix="rulegen-")
+    local = LocalFile(path, name)
+    weakref.finalize(local, Path(path).unlink, missing_ok=True)
+    with open(descriptor, "wb") as file:
+        file.writelines(blocks)
+    return local
+
+
+@contextlib.contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turn a library's complaint about a file into a refusal."""
+    damage = (
+        EOFError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+        pa.ArrowException,
+    )
+    try:
+        yield
+    except (OSError, *damage) as error:
+        reason = (
+            getattr(error, "strerror", None)
+            or f"it is damaged or cut short ({str(error)[:150].strip()})"
+        )
+        raise RulegenError(f"Cannot read {name}: {reason}.") from None
+
+
+def unpacked(source: Any) -> LocalFile:
+    """`source` is a path, "-" for standard input, or an open file."""
+    is_open = hasattr(source, "read")
+    name = str(getattr(source, "name", "the file")) if is_open else os.fspath(source)
+    if name == "-":
+        source, name, is_open = sys.stdin.buffer, "standard input", True
+    with explained(name):
+        if is_open:
+            local = temporary(_blocks(source), name)
+        elif os.path.isfile(path := os.path.expanduser(name)):
+            local = LocalFile(path, name)
+        else:
+            with open(path, "rb") as pipe:
+                local = temporary(_blocks(pipe), name)
+        return _decompressed(local)
+
+
+def as_utf8(local: LocalFile, encoding: str | None) -> tuple[LocalFile, list[str]]:
+    """The same text in UTF-8, and a note if it was found to be in another encoding."""
+    notes = []
+    if encoding is None:
+        encoding = _detected(local)
+        if not encoding.startswith("utf-8"):
+            notes.append(
+                f"Read {local.name} as {encoding}. If that is wrong, give --encoding."
+            )
+    if codecs.lookup(encoding).name.startswith("utf-8"):
+        return local, notes
+    return (
+        temporary((text.encode() for text in _decoded(local, encoding)), local.name),
+        notes,
+    )
+
+
+def _decoded(local: LocalFile, encoding: str) -> Iterator[str]:
+    """The text, a block at a time."""
+    line = 1
+    try:
+        for text in codecs.iterdecode(local.blocks(), encoding):
+            line += text.count("\n")
+            yield text
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object.count(b"\n", 0, error.start)
+        raise RulegenError(
+            f"{local.name}, line {line}: this is not {encoding} text. Give the file's "
+            "encoding with --encoding, or save it as UTF-8."
+        ) from None
+
+
+def _blocks(file: IO[Any]) -> Iterator[bytes]:
+    while block := file.read(_BLOCK):
+        yield block.encode() if isinstance(block, str) else block
+
+
+def _decompressed(local: LocalFile) -> LocalFile:
+    start = local.start()
+    method = next(
+        (m for magic, m in _COMPRESSIONS.items() if start.startswith(magic)), ""
+    )
+    if method == "zstd":
+        with pa.input_stream(local.path, compression=method) as stream:
+            return temporary(_blocks(stream), local.name)
+    if method:
+        with importlib.import_module(method).open(local.path) as stream:
+            return temporary(_blocks(stream), local.name)
+    return _unzipped(local) if start.startswith(b"PK\x03\x04") else local
+
+
+def _unzipped(local: LocalFile) -> LocalFile:
+    """The one file of an archive. A workbook is an archive too, and stays whole."""
+    with zipfile.ZipFile(local.path) as archive:
+        names = [
+            n
+            for n in archive.namelist()
+            if not n.endswith("/") and not n.startswith("__MACOSX/")
+        ]
+        if "content.xml" in names or any(name.startswith("xl/") for name in names):
+            return local
+        if len(names) != 1:
+            raise RulegenError(
+                f"{local.name} holds {len(names)} files: {listed(names)}. Unpack it "
+                "and give the table."
+            )
+        try:
+            with archive.open(names[0]) as stream:
+                return temporary(_blocks(stream), local.name)
+        except RuntimeError as error:  # a password, or a method that Python lacks
+            raise RulegenError(f"Cannot unpack {local.name}: {error}.") from None
+
+
+def _detected(local: LocalFile) -> str:
+    # ASCII reads the same in every encoding but UTF-16, so it is no evidence.
+    evidence = (
+        block for block in local.blocks() if not block.isascii() or b"\0" in block
+    )
+    sample = next(evidence, b"")
+    if not sample:
+        return "utf-8"
+    import chardet  # late: most files have no need of it
+
+    found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    if found is None:
+        raise RulegenError(
+            f"{local.name} is not a table that can be read: it is not text, Parquet or "
+            "a workbook. If it is text, give --encoding."
+        )
+    return found.lower()
+
+
+def lines(local: LocalFile) -> Iterator[str]:
+    """The lines of a UTF-8 file, with their ends."""
+    try:
+        with open(local.path, encoding="utf-8-sig", newline="") as file:
+            yield from file
+    except UnicodeDecodeError:
+        for _ in _decoded(local, "utf-8"):  # fails, and names the line
+            pass

@@ -1,0 +1,147 @@
+"""A table with named columns, and how its errors say where they are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rulegen.errors import RulegenError
+from rulegen.options.declare import suggestion
+from rulegen.table.cells import Cells, Mask
+from rulegen.table.encoded import Matrix
+from rulegen.table.numerals import decimal_shown
+
+
+@dataclass
+class Habits:
+    """How one file writes its values. Its batches share this, and so agree."""
+
+    separator: str | None = None
+    # The cells of the first rows.
+    sample: Sequence[str] = ()
+    # By column, the order of day, month and year, once some cell has settled it.
+    date_orders: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The decimal mark that the first rows show, if they show one."""
+        return decimal_shown(self.sample)
+
+
+def row_place(row: int, start: int = 0) -> str:
+    return f"row {start + row + 1}"
+
+
+@dataclass(frozen=True)
+class Table:
+    names: Sequence[str]
+    n_rows: int
+    # The column at an index. Only the columns asked for are ever converted.
+    cells: Callable[[int], Cells]
+    # The file's name, or "" for a table in memory.
+    source: str = ""
+    # False when `names` are stand-ins, so that columns are matched by position.
+    named: bool = True
+    # The whole table, when it is all numbers and already in one piece.
+    matrix: Matrix | None = None
+    # The Arrow table behind a file.
+    arrow: Any = None
+    habits: Habits = field(default_factory=Habits)
+    # How a message names the row at an index.
+    place: Callable[[int], str] = row_place
+    notes: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return self.source or "The table"
+
+    def take(self, rows: Mask) -> Table:
+        kept = np.flatnonzero(rows)
+        return replace(
+            self,
+            n_rows=len(kept),
+            cells=lambda index: self.cells(index).take(rows),
+            matrix=None if self.matrix is None else self.matrix[kept],
+            arrow=None,
+            place=lambda row: self.place(int(kept[row])),
+        )
+
+    def matches(self, name: str) -> list[int]:
+        """The columns of this name; failing that, in any case and with any padding."""
+        return self._exact.get(name) or self._loose.get(loosely(name), [])
+
+    def find(self, name: str, role: str = "") -> int:
+        matches = self.matches(name)
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise RulegenError(
+                f"{self.title} has {len(matches)} columns named {quoted(name)}. "
+                "Rename or remove all but one."
+            )
+        advice = suggestion(name, self.names[:2000])
+        if not advice:
+            advice = f" Its columns are {listed(self.names, 12)}."
+            if self.source and len(self.names) == 1:
+                advice += " If that is several, give --separator or --skip-rows."
+            elif self.habits.separator:
+                advice += " If that is not its header, give --names or --skip-rows."
+        raise RulegenError(f"{self.title} has no column {quoted(name)}{role}.{advice}")
+
+    @cached_property
+    def _exact(self) -> dict[str, list[int]]:
+        return _places(self.names)
+
+    @cached_property
+    def _loose(self) -> dict[str, list[int]]:
+        return _places(map(loosely, self.names))
+
+
+@dataclass(frozen=True)
+class Site:
+    """One column of a table, as messages name it, and the notes made about it."""
+
+    table: Table
+    name: str
+    notes: list[str]
+
+    def error(self, problem: str, rows: Mask | None = None) -> RulegenError:
+        """An error at the first of these rows, or about the whole column."""
+        row = "" if rows is None else self.table.place(int(rows.argmax()))
+        parts = (self.table.source, row, f"column {quoted(self.name)}")
+        return RulegenError(f"{', '.join(filter(None, parts))}: {problem}")
+
+    def note(self, remark: str) -> None:
+        self.notes.append(f"Column {quoted(self.name)} {remark}")
+
+
+def _places(names: Iterable[str]) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        places.setdefault(name, []).append(index)
+    return places
+
+
+def loosely(name: str) -> str:
+    return name.strip().casefold()
+
+
+def quoted(value: object, limit: int = 60) -> str:
+    """A value for a message: short, on one line, and with nothing invisible."""
+    if not isinstance(value, str):
+        return str(value)[:limit]
+    shown = (c if c.isprintable() else ascii(c)[1:-1] for c in value[:limit])
+    return f'"{"".join(shown)}{"..." * (len(value) > limit)}"'
+
+
+def listed(values: Sequence[object], limit: int = 5) -> str:
+    more = f" and {len(values) - limit:,} more" if len(values) > limit else ""
+    return ", ".join(map(quoted, values[:limit])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,161 @@
+"""The target and the weights of training rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulegen.table import numerals
+from rulegen.table.cells import (
+    Floats,
+    Instants,
+    Numbers,
+    Typed,
+    Values,
+    as_values,
+    whole,
+)
+from rulegen.table.kinds import as_floats, ranked, require
+from rulegen.table.table import Site, counted
+from rulegen.tree.columns import Label
+from rulegen.tree.limits import MAX_CLASSES
+
+# A numeric target with more different values than this is a quantity.
+_FEW_CLASSES = 20
+# Whole numbers within a range of this width are counted instead of sorted.
+_COUNTABLE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """As `Dataset.classes` and `Dataset.target`."""
+
+    classes: tuple[Label, ...]
+    values: NDArray[Any]
+
+
+def encode_target(cells: Typed, task: str | None, site: Site) -> Outcome:
+    """The target of rows that all have one."""
+    if isinstance(cells, Instants):
+        raise site.error("a date cannot be the target. Convert it to a number or text.")
+    if task == "regression":
+        return Outcome((), quantities(cells, site, "target of a regression"))
+    if isinstance(cells, Values):
+        return _checked(_by_value(cells), site)
+    counted_up = _small_whole_numbers(cells)
+    if task == "classification":
+        return _checked(counted_up or _by_sorting(cells, site), site)
+    if counted_up is None and _could_be_classes(cells.values[:1000]):
+        counted_up = (
+            _by_sorting(cells, site) if _could_be_classes(cells.values) else None
+        )
+    if counted_up and len(counted_up.classes) <= _FEW_CLASSES and _repeat(counted_up):
+        count = counted(len(counted_up.classes), "whole number")
+        site.note(
+            f"holds {count}, so the task is classification. To predict a quantity, "
+            "give --task regression."
+        )
+        return counted_up
+    site.note(
+        "holds quantities, so the task is regression. To predict classes, give "
+        "--task classification."
+    )
+    return Outcome((), quantities(cells, site, "target of a regression"))
+
+
+def quantities(cells: Typed, site: Site, role: str) -> Floats:
+    """Finite numbers."""
+    if isinstance(cells, Instants):
+        raise site.error(f"the {role} must be numbers, not dates.")
+    if isinstance(cells, Values):
+        problem = f"is not a number, as the {role} must be."
+        require(
+            cells,
+            site,
+            lambda value: not isinstance(value, str) or _looks_numeric(value),
+            problem,
+        )
+        require(cells, site, lambda value: not isinstance(value, str), problem)
+        cells = Numbers(as_floats(cells))
+    values = np.ascontiguousarray(cells.values, dtype=np.float64)
+    if not (finite := np.isfinite(values)).all():
+        raise site.error(f"the {role} cannot be missing or infinite.", ~finite)
+    return values
+
+
+def encode_weights(cells: Typed, site: Site) -> Floats:
+    weights = quantities(cells, site, "weight")
+    if (weights < 0).any():
+        raise site.error("a weight cannot be negative.", weights < 0)
+    if not weights.any():
+        raise site.error("the weights are all zero. At least one must be positive.")
+    return weights
+
+
+def _looks_numeric(text: str) -> bool:
+    return numerals.number(text, ".") is not None
+
+
+def _by_value(cells: Values) -> Outcome:
+    classes, ranks = ranked(cells)
+    if float in set(map(type, classes)):
+        classes = list(map(float, classes))
+    return Outcome(tuple(classes), ranks.take(cells.codes))
+
+
+def _by_sorting(cells: Numbers, site: Site) -> Outcome:
+    if not (finite := np.isfinite(cells.values)).all():
+        raise site.error("a class cannot be infinite.", ~finite)
+    values = as_values(cells)
+    if cells.as_integers:
+        values = Values(values.codes, list(map(whole, values.distinct)))
+    return _by_value(values)
+
+
+def _small_whole_numbers(cells: Numbers) -> Outcome | None:
+    """The classes without a sort, if they are whole numbers that lie close together."""
+    values = cells.values
+    if values.dtype.kind == "f" and not _is_whole(values[:1000]):
+        return None
+    low, high = values.min().item(), values.max().item()
+    if not (high - low < _COUNTABLE and low > -(2**31) and high < 2**31):
+        return None
+    codes = values.astype(np.int32)
+    if values.dtype.kind == "f" and not (codes == values).all():
+        return None
+    low, high = int(low), int(high)
+    if low:
+        codes -= low
+    present = (
+        np.bincount(codes) > 0 if high - low > 1 else np.ones(high - low + 1, bool)
+    )
+    if not present.all():
+        codes = (np.cumsum(present, dtype=np.int32) - 1).take(codes)
+    label = int if cells.as_integers else float
+    return Outcome(tuple(label(low + i) for i in present.nonzero()[0].tolist()), codes)
+
+
+def _is_whole(values: NDArray[Any]) -> bool:
+    return bool((np.floor(values) == values).all())
+
+
+def _could_be_classes(values: NDArray[Any]) -> bool:
+    return _is_whole(values) and len(np.unique(values)) <= _FEW_CLASSES
+
+
+def _repeat(outcome: Outcome) -> bool:
+    """Whether most rows share their value with another row."""
+    n_rows = len(outcome.values)
+    if n_rows > 2 * len(outcome.classes):
+        return True
+    return bool(2 * (np.bincount(outcome.values) == 1).sum() < n_rows)
+
+
+def _checked(outcome: Outcome, site: Site) -> Outcome:
+    if len(outcome.classes) > MAX_CLASSES:
+        raise site.error(
+            f"the target has {len(outcome.classes):,} classes, and the limit is "
+            f"{MAX_CLASSES:,}. Check that it is the right column, or group its values."
+        )
+    return outcome

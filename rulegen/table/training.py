@@ -1,0 +1,261 @@
+"""A table, its target and the choice of columns, to a `Dataset`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from rulegen.errors import RulegenError
+from rulegen.options.tables import ColumnChoices, Reading
+from rulegen.table.cells import EXACT, Cells, Numbers, Typed, Values, is_missing
+from rulegen.table.encoded import Dataset, Matrix
+from rulegen.table.frames import is_sparse, one_column
+from rulegen.table.kinds import encode, typed
+from rulegen.table.sources import load
+from rulegen.table.table import Site, Table, counted, quoted
+from rulegen.table.targets import encode_target, encode_weights
+from rulegen.table.threads import in_parallel
+from rulegen.tree.columns import Column
+from rulegen.tree.limits import MAX_COLUMNS
+
+# ID, customer_id, customerId, 编号, and the row numbers that pandas and R write.
+_IDENTIFIER = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|no\.?|#|rowid|row.?(number|num|no|names?))$)"
+    r"|[^A-Z]I[Dd]$|(编号|序号|学号|工号|单号|编码)$|^Unnamed: \d+$|^__index_level_\d+__$"
+)
+# ID3 takes a column of at most this many whole numbers as categories.
+_FEW_NUMBERS = 5
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """Columns by their index in the table."""
+
+    # Every column but the target and the weight.
+    inputs: Sequence[int]
+    # The positions, among `inputs`, of the columns to learn from.
+    positions: Sequence[int]
+    categorical: frozenset[int]
+    # Named by the user, and so never left out as an identifier.
+    forced: frozenset[int]
+
+
+def read_training(
+    data: Any,
+    target: Any,
+    choices: ColumnChoices,
+    reading: Reading,
+    *,
+    few_numbers_as_categories: bool = False,
+) -> Dataset:
+    """`target` is a column's name or one value for each row."""
+    table = load(data, reading)
+    if not table.n_rows:
+        raise RulegenError(f"{table.title} has no rows to learn from.")
+    if target is None:
+        raise RulegenError("Name the column to predict with target.")
+    notes = list(table.notes)
+    target_index, name, cells = given_column(table, target, "target")
+    as_classes = choices.task == "classification"
+    labels, _ = typed(
+        cells,
+        Site(table, name, notes),
+        reading,
+        categorical=as_classes and not isinstance(cells, Numbers),
+    )
+    weight_index, weight_name, weight_cells = (
+        (None, "", None)
+        if choices.weight is None
+        else given_column(table, choices.weight, "weight")
+    )
+    plan = _plan(table, choices, target_index, weight_index)
+
+    unlabelled = is_missing(labels)
+    if unlabelled.any():
+        notes.append(without_target(table, name, unlabelled))
+        table, labels = table.take(~unlabelled), labels.take(~unlabelled)
+        weight_cells = weight_cells and weight_cells.take(~unlabelled)
+    outcome = encode_target(labels, choices.task, Site(table, name, notes))
+    weights = None
+    if weight_cells is not None:
+        site = Site(table, weight_name, notes)
+        weights = encode_weights(typed(weight_cells, site, reading)[0], site)
+
+    if _passes_through(table, plan, reading, few_numbers_as_categories):
+        columns, values = _as_they_are(table, plan)
+    else:
+        columns, values = _encoded(
+            table, plan, reading, few_numbers_as_categories, notes
+        )
+    return Dataset(
+        columns,
+        values,
+        len(plan.inputs),
+        name,
+        outcome.classes,
+        outcome.values,
+        weights,
+        tuple(notes),
+    )
+
+
+def given_column(table: Table, given: Any, role: str) -> tuple[int | None, str, Cells]:
+    """The index, name and cells of a column that is either named or given as values."""
+    if isinstance(given, str | Integral):
+        index = _index(table, given, f" to be the {role}")
+        return index, table.names[index], table.cells(index)
+    name = getattr(given, "name", None)
+    name = name if isinstance(name, str) and name else role
+    return None, name, one_column(given, role, table.n_rows)
+
+
+def without_target(table: Table, name: str, unlabelled: Any) -> str:
+    """The note on rows that have no target. Refuses if that is all of them."""
+    if unlabelled.all():
+        raise Site(table, name, []).error("the target is missing in every row.")
+    first = table.place(int(unlabelled.argmax()))
+    rows = counted(int(unlabelled.sum()), "row")
+    return f"Left out {rows} with no {quoted(name)}; the first is {first}."
+
+
+def _index(table: Table, name: Any, role: str) -> int:
+    """From Python, an integer that is no column's name is a column's index."""
+    width = len(table.names)
+    if (
+        isinstance(name, Integral)
+        and not table.matches(str(name))
+        and -width <= int(name) < width
+    ):
+        return int(name) % width
+    return table.find(str(name), role)
+
+
+def _plan(
+    table: Table, choices: ColumnChoices, target: int | None, weight: int | None
+) -> _Plan:
+    def indices(option: str) -> frozenset[int]:
+        names = getattr(choices, option) or ()
+        return frozenset(_index(table, n, f", which {option} names") for n in names)
+
+    features, ignored, categorical = map(indices, ("features", "ignore", "categorical"))
+    if target is not None and target == weight:
+        raise RulegenError("The weight cannot be the target column.")
+    for index, role in ((target, "target"), (weight, "weight")):
+        if index is not None and index in features:
+            name = quoted(table.names[index])
+            raise RulegenError(f"{name} is the {role}, so features cannot name it.")
+    inputs: Sequence[int] = range(len(table.names))
+    if target is not None or weight is not None:
+        inputs = [index for index in inputs if index not in (target, weight)]
+    positions: Sequence[int] = range(len(inputs))
+    if choices.features is not None or ignored:
+        wanted = (frozenset(inputs) if choices.features is None else features) - ignored
+        positions = [p for p in positions if inputs[p] in wanted]
+    if not positions:
+        raise RulegenError(f"{table.title} has no columns to learn from.")
+    if len(positions) > MAX_COLUMNS and not is_sparse(table.matrix):
+        raise RulegenError(
+            f"{table.title} has {len(positions):,} columns, and the limit is "
+            f"{MAX_COLUMNS:,}. Choose some with --features, or pass a sparse matrix."
+        )
+    if len(set(table.names)) < len(table.names):
+        for position in positions:
+            table.find(table.names[inputs[position]])
+    return _Plan(inputs, positions, categorical, features | categorical)
+
+
+def _passes_through(table: Table, plan: _Plan, reading: Reading, few: bool) -> bool:
+    """Whether the table's own matrix will do, unread."""
+    if is_sparse(table.matrix):
+        if plan.categorical or reading.missing:
+            raise RulegenError(
+                "A sparse matrix holds plain numbers, so categorical and missing do "
+                "not apply to it."
+            )
+        return True
+    if table.matrix is None or plan.categorical or reading.missing or few:
+        return False
+    return not table.named or not any(map(_IDENTIFIER.search, table.names))
+
+
+def _as_they_are(table: Table, plan: _Plan) -> tuple[tuple[Column, ...], Matrix]:
+    matrix: Matrix = table.matrix
+    indices = [plan.inputs[position] for position in plan.positions]
+    sparse = is_sparse(matrix)
+    columns = tuple(
+        Column(table.names[index], "number", position, sparse=sparse)
+        for index, position in zip(indices, plan.positions, strict=True)
+    )
+    return columns, matrix if len(indices) == len(table.names) else matrix[:, indices]
+
+
+def _encoded(
+    table: Table, plan: _Plan, reading: Reading, few: bool, notes: list[str]
+) -> tuple[tuple[Column, ...], Matrix]:
+    # Column by column in memory, so that those left out can be cut off without a copy.
+    values = np.empty((table.n_rows, len(plan.positions)), order="F")
+    sites = [Site(table, table.names[plan.inputs[p]], []) for p in plan.positions]
+
+    def read(slot: int) -> Column | None:
+        position, site = plan.positions[slot], sites[slot]
+        index = plan.inputs[position]
+        categorical = index in plan.categorical
+        cells, cleaning = typed(
+            table.cells(index), site, reading, categorical=categorical
+        )
+        if reason := _reason_to_leave_out(cells, site, index in plan.forced):
+            site.notes.clear()
+            site.note(f"is left out: {reason}")
+            return None
+        categorical = categorical or (few and _is_few_whole_numbers(cells))
+        column, values[:, slot] = encode(
+            cells, cleaning, site, position, categorical=categorical
+        )
+        return column
+
+    found = in_parallel(read, len(sites), table.n_rows)
+    remarks = [note for site in sites for note in site.notes]
+    kept = [slot for slot, column in enumerate(found) if column]
+    if not kept:
+        reasons = " ".join(remarks[:5])
+        raise RulegenError(f"{table.title} has no columns to learn from. {reasons}")
+    for new, old in enumerate(kept):
+        if new != old:
+            values[:, new] = values[:, old]
+    notes += remarks
+    return tuple(filter(None, found)), values[:, : len(kept)]
+
+
+def _reason_to_leave_out(cells: Typed, site: Site, forced: bool) -> str | None:
+    if forced:
+        return None
+    gaps = int(is_missing(cells).sum())
+    present = site.table.n_rows - gaps
+    if not present:
+        return "it is empty."
+    if isinstance(cells, Values):
+        distinct = set(cells.distinct) - {None}
+        different = len(distinct) if type(next(iter(distinct))) is str else 0
+    elif isinstance(cells, Numbers) and _IDENTIFIER.search(site.name):
+        different = len(np.unique(cells.values)) - (gaps > 0)
+    else:
+        return None
+    # With gaps, a few different values may be chance.
+    if different == present and present > (20 if gaps else 1):
+        return (
+            "it has a different value in every row, like an identifier. To use it, "
+            "name it in --features."
+        )
+    return None
+
+
+def _is_few_whole_numbers(cells: Typed) -> bool:
+    if not isinstance(cells, Numbers):
+        return False
+    distinct = np.unique(cells.values)
+    distinct = distinct[~np.isnan(distinct)]
+    is_whole = (np.floor(distinct) == distinct) & (np.abs(distinct) < EXACT)
+    return 0 < len(distinct) <= _FEW_NUMBERS and bool(is_whole.all())

@@ -1,0 +1,84 @@
+"""Excel and OpenDocument workbooks. A sheet is read as the text file that it would save as."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import python_calamine
+
+from rulegen.errors import RulegenError
+from rulegen.options.tables import Reading
+from rulegen.table import grid
+from rulegen.table.cells import spell
+from rulegen.table.layout import HEAD, find_layout
+from rulegen.table.opening import LocalFile
+from rulegen.table.table import Habits, Table, listed, loosely, quoted
+
+
+def read_workbook(
+    local: LocalFile, reading: Reading, batch_bytes: int | None
+) -> Iterator[Table]:
+    try:
+        with open(local.path, "rb") as file:
+            workbook = python_calamine.CalamineWorkbook.from_filelike(file)
+        sheet, notes = _sheet(workbook, reading.sheet, local.name)
+        rows = sheet.to_python()
+    except python_calamine.CalamineError as error:
+        raise RulegenError(
+            f"Cannot read {local.name} as a workbook: {error}."
+        ) from None
+    top = sheet.start[0] if sheet.start else 0
+    records = [
+        (number, [_text(cell, reading.decimal) for cell in row])
+        for number, row in enumerate(rows, start=top + 1)
+        if number > (reading.skip_rows or 0)
+    ]
+    layout = find_layout(records[:HEAD], reading, local.name, "row")
+    return grid.tables(
+        grid.pieces_of(layout.data(records), len(layout.header)),
+        layout,
+        lambda row: next(islice(layout.data(records), row, None))[0],
+        Habits(),
+        notes,
+        batch_bytes,
+    )
+
+
+def _text(cell: Any, decimal: str | None) -> str:
+    """`decimal` is meant for numbers typed as text, so real ones are spelt to match."""
+    if type(cell) is bool:
+        return str(cell).upper()
+    return (
+        spell(cell).replace(".", decimal)
+        if decimal and type(cell) is float
+        else spell(cell)
+    )
+
+
+def _sheet(
+    workbook: Any, wanted: str | int | None, source: str
+) -> tuple[Any, list[str]]:
+    names: list[str] = workbook.sheet_names
+    if wanted is not None:
+        numbers = {str(number): name for number, name in enumerate(names, start=1)}
+        choices = numbers | {loosely(name): name for name in names}
+        if (name := choices.get(loosely(str(wanted)))) is None:
+            raise RulegenError(
+                f"{source} has no sheet {quoted(wanted)}. Its sheets are {listed(names, 12)}."
+            )
+        return workbook.get_sheet_by_name(name), []
+    visible = (
+        workbook.get_sheet_by_name(about.name)
+        for about in workbook.sheets_metadata
+        if about.visible == python_calamine.SheetVisibleEnum.Visible
+        and about.typ == python_calamine.SheetTypeEnum.WorkSheet
+    )
+    sheet = next((sheet for sheet in visible if sheet.height), None)
+    if sheet is None:
+        raise RulegenError(f"{source} is empty.")
+    if len(names) == 1:
+        return sheet, []
+    return sheet, [
+        f"Read sheet {quoted(sheet.name)} of {source}, whose sheets are "
+        f"{listed(names, 12)}. For another, give --sheet."
+    ]
