@@ -1,17 +1,29 @@
 """What every engine does: run generated SQL on given rows, or on a table of its own."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from rulegen.check.advice import advice
 from rulegen.check.cells import Stored, store
 from rulegen.emit.sql.dialects import DIALECTS
 from rulegen.emit.sql.header import read_header
-from rulegen.emit.sql.names import identity, quote, quote_prefix, quote_table
+from rulegen.emit.sql.names import (
+    free_name,
+    identity,
+    quote,
+    quote_prefix,
+    quote_table,
+)
 from rulegen.errors import RulegenError
+from rulegen.options.declare import suggestion
 from rulegen.tree.columns import Column
 
 Row = tuple[Any, ...]
+Cells = Sequence[Sequence[object]]
+
+BATCH_ROWS = 50_000
 
 
 class Engine(ABC):
@@ -25,14 +37,25 @@ class Engine(ABC):
     ) -> list[Row]:
         """The rows of the query `before` TABLE `after`. Nothing is left behind."""
 
-    def run(
-        self, sql: str, columns: Sequence[Column], cells: Sequence[Sequence[object]]
-    ) -> list[Row]:
+    @abstractmethod
+    def fetch(self, query: str) -> Iterator[list[Row]]:
+        """The rows of a query, in batches."""
+
+    @abstractmethod
+    def column_types(self, table: str) -> dict[str, str]:
+        """The type of each column of the user's table, in the engine's own words."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """End the session."""
+
+    def run(self, sql: str, columns: Sequence[Column], cells: Cells) -> list[Row]:
         """The answer for each row, as a tuple of one. `cells` are by column."""
         table = [store(*pair) for pair in zip(columns, cells, strict=True)]
         n_rows = len(cells[0]) if cells else 1
-        key = self._free_name("rulegen_row", columns)
-        before, after = self._query(sql, key)
+        names = (column.name for column in columns)
+        key = free_name("rulegen_row", names, DIALECTS[self.dialect])
+        before, after = self._around_table(sql, self.quote(key))
         numbered = [Stored(key, "integer", range(n_rows)), *table]
         rows = self.select_from(before, numbered, after) if n_rows else []
         answers = {row[0]: row[-1:] for row in rows}
@@ -43,32 +66,86 @@ class Engine(ABC):
             )
         return [answers[row] for row in range(n_rows)]
 
+    def score_table(
+        self, sqls: Sequence[str], columns: Sequence[Column], table: str
+    ) -> Iterator[tuple[Cells, Cells]]:
+        """In one pass, batches of the cells by column and the answers by piece of SQL."""
+        types = self._types_of(columns, table)
+        cells = [self.readable(self.quote(c.name), types[c.name]) for c in columns]
+        selected = ",\n".join([*cells, *map(self._expression, sqls)])
+        prefix = next(filter(None, (read_header(sql).prefix for sql in sqls)), None)
+        source = f"{self.quote_table(table)} AS {self._alias(prefix)}"
+        for rows in self.fetch(f"SELECT {selected}\nFROM {source}"):
+            by_column = [list(values) for values in zip(*rows, strict=True)]
+            yield by_column[: len(columns)], by_column[len(columns) :]
+
+    def advise(self, columns: Sequence[Column], table: str) -> list[str]:
+        """A sentence for each column whose type in the table can change an answer."""
+        types = self._types_of(columns, table)
+        found = (advice(c, types[c.name], self.dialect) for c in columns)
+        return [sentence for sentence in found if sentence]
+
+    def readable(self, column: str, type_name: str) -> str:
+        """The quoted column, in a form whose cells the driver hands over unchanged."""
+        return column
+
     def quote(self, name: str) -> str:
         return quote(name, DIALECTS[self.dialect])
 
+    def quote_table(self, table: str) -> str:
+        return quote_table(table, DIALECTS[self.dialect])
+
     def refusal(self, error: BaseException) -> RulegenError:
-        return RulegenError(f"{self.name} could not run the SQL: {first_line(error)}")
+        return RulegenError(
+            f"{self.name} could not run the SQL: {first_line(str(error))}"
+        )
 
-    def _free_name(self, name: str, columns: Sequence[Column]) -> str:
-        dialect = DIALECTS[self.dialect]
-        taken = {identity(column.name, dialect) for column in columns}
-        while identity(name, dialect) in taken:
-            name += "_"
-        return name
+    def _types_of(self, columns: Sequence[Column], table: str) -> dict[str, str]:
+        dialect, stored = DIALECTS[self.dialect], self.column_types(table)
+        if not stored:
+            raise RulegenError(f"{self.name} has no table {table!r}.")
+        types = {identity(name, dialect): kind for name, kind in stored.items()}
+        for column in columns:
+            if identity(column.name, dialect) not in types:
+                alike = (name for name in stored if name.lower() == column.name.lower())
+                hint = suggestion(next(alike, column.name), stored)
+                raise RulegenError(
+                    f"The table {table!r} has no column {column.name!r}, which the model "
+                    f"reads.{hint} Give it that name, in the table or in a view."
+                )
+        return {
+            column.name: types[identity(column.name, dialect)] for column in columns
+        }
 
-    def _query(self, sql: str, key: str) -> tuple[str, str]:
+    def _alias(self, prefix: str | None) -> str:
+        return quote_prefix(prefix or "scored", DIALECTS[self.dialect])
+
+    def _around_table(self, sql: str, key: str) -> tuple[str, str]:
         """The text around the table, in a query that gives the key and the answer."""
-        options, dialect = read_header(sql), DIALECTS[self.dialect]
-        alias = quote_prefix(options.prefix or "scored", dialect)
+        options = read_header(sql)
+        if options.dialect not in (self.dialect, "ansi"):
+            raise RulegenError(
+                f"The SQL is in the dialect {options.dialect}, and {self.name} needs "
+                f"{self.dialect}. Write it again with --dialect {self.dialect}."
+            )
+        alias = self._alias(options.prefix)
         if options.table is None:
-            return f"SELECT {self.quote(key)}, {sql}\nFROM ", f" AS {alias}"
-        source = f"FROM {quote_table(options.table, dialect)}"
+            return f"SELECT {key}, {sql}\nFROM ", f" AS {alias}"
+        source = f"FROM {quote_table(options.table, DIALECTS[options.dialect])}"
         before, found, after = sql.rpartition(source)
         if not found:
             raise RulegenError(f"The SQL no longer says {source}, as its header does.")
         return f"{before}FROM ", after if options.prefix else f" AS {alias}{after}"
 
+    def _expression(self, sql: str) -> str:
+        """The part of the SQL that can stand in a select list."""
+        options = read_header(sql)
+        before, _ = self._around_table(sql, "1")
+        if options.table is None:
+            return f"{sql}\n"
+        return re.split(r"SELECT\s+\*,", before, maxsplit=1)[-1].removesuffix("FROM ")
 
-def first_line(error: BaseException) -> str:
-    lines = str(error).strip().splitlines() or [type(error).__name__]
-    return lines[0] if len(lines[0]) <= 300 else lines[0][:300] + "..."
+
+def first_line(message: str) -> str:
+    line = message.strip().partition("\n")[0]
+    return line if len(line) <= 300 else line[:300] + "..."

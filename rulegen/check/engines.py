@@ -1,23 +1,43 @@
 """The engine for a dialect or a database URL."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
 
 from rulegen.check.engine import Engine
 from rulegen.check.local import DuckDb, Sqlite
 from rulegen.errors import RulegenError
 
-LOCAL_DIALECTS = ("duckdb", "sqlite")
+_LOCAL = {"duckdb": DuckDb, "sqlite": Sqlite}
+LOCAL_DIALECTS = tuple(_LOCAL)
 
 
 @contextmanager
 def open_engine(dialect: str = "duckdb", url: str | None = None) -> Iterator[Engine]:
-    if dialect == "duckdb":
-        with closing(DuckDb()) as engine:
-            yield engine
-    elif dialect == "sqlite":
-        yield Sqlite()
-    else:
+    """With a URL, the dialect is that of its database."""
+    with closing(_local(dialect) if url is None else _connect(url)) as engine:
+        yield engine
+
+
+def _local(dialect: str) -> Engine:
+    if dialect not in _LOCAL:
         raise RulegenError(
             f"rulegen has no {dialect} engine of its own. Name a server with --db URL."
         )
+    return _LOCAL[dialect]()
+
+
+def _connect(url: str) -> Engine:
+    if file := re.fullmatch(r"(duckdb|sqlite)(?:\+\w+)?://(?:/([^?]*).*)?", url):
+        dialect, path = file.groups()
+        return _LOCAL[dialect](Path(path) if path and path != ":memory:" else None)
+    if find_spec("sqlalchemy") is None:
+        raise RulegenError(
+            "--db needs SQLAlchemy and a driver. Install rulegen's extra postgres or "
+            "mysql, or the extra db and the driver of your database."
+        )
+    from rulegen.check.database import Server
+
+    return Server(url)

@@ -1,56 +1,123 @@
-"""DuckDB and SQLite, in memory."""
+"""DuckDB and SQLite: in memory, or on a database file that is only read."""
 
 import json
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from rulegen.check.cells import Stored
-from rulegen.check.engine import Engine, Row
+from rulegen.check.engine import BATCH_ROWS, Engine, Row, first_line
+from rulegen.errors import RulegenError
+
+_SCRATCH = "rulegen_cells"
 
 
-class DuckDb(Engine):
-    dialect = "duckdb"
-    name = "DuckDB"
+class _Embedded(Engine):
+    """An engine inside this process, where a temporary table costs nothing."""
 
-    _TYPES = {"integer": "BIGINT"}
+    connection: Any
+    error: type[Exception]
 
-    def __init__(self) -> None:
-        import duckdb
+    def __init__(self, path: Path | None = None) -> None:
+        if path is not None:
+            self.name = f"{self.name} ({path})"
+            if not path.is_file():
+                raise RulegenError(f"There is no database file {path}.")
+        try:
+            self.connection = self.connect(path)
+        except self.error as error:
+            reason = first_line(str(error))
+            raise RulegenError(f"Cannot open {self.name}: {reason}") from None
 
-        self._error = duckdb.Error
-        # The SQL may come from a file that someone has edited.
-        self.connection = duckdb.connect(config={"enable_external_access": False})
+    @abstractmethod
+    def connect(self, path: Path | None) -> Any: ...
+
+    @abstractmethod
+    def load(self, table: Sequence[Stored]) -> None:
+        """Make the scratch table."""
 
     def close(self) -> None:
         self.connection.close()
 
-    def select_from(
-        self, before: str, table: Sequence[Stored], after: str
-    ) -> list[Row]:
-        # A column as one JSON parameter: row by row takes a hundred times as long, and
-        # an array would import pandas.
-        columns = ", ".join(
-            f"unnest(from_json(?, '[\"{self._TYPES.get(c.storage, c.storage)}\"]')) "
-            f"AS {self.quote(c.name)}"
-            for c in table
-        )
-        texts = [json.dumps(list(column.values), default=str) for column in table]
+    @contextmanager
+    def refusing(self) -> Iterator[None]:
         try:
-            with closing(self.connection.cursor()) as cursor:
-                cursor.execute(f"CREATE TEMP TABLE cells AS SELECT {columns}", texts)
-                return cursor.execute(f"{before}cells{after}").fetchall()
-        except self._error as error:
+            yield
+        except self.error as error:
             raise self.refusal(error) from None
 
-
-class Sqlite(Engine):
-    dialect = "sqlite"
-    name = "SQLite"
-
     def select_from(
         self, before: str, table: Sequence[Stored], after: str
     ) -> list[Row]:
+        with self.refusing():
+            try:
+                self.load(table)
+                batches = self.fetch(f"{before}temp.{_SCRATCH}{after}")
+                return [row for rows in batches for row in rows]
+            finally:
+                self.connection.execute(f"DROP TABLE IF EXISTS temp.{_SCRATCH}")
+
+    def fetch(self, query: str) -> Iterator[list[Row]]:
+        with self.refusing():
+            cursor = self.connection.execute(query)
+            while rows := cursor.fetchmany(BATCH_ROWS):
+                yield rows
+
+
+class DuckDb(_Embedded):
+    dialect = "duckdb"
+    name = "DuckDB"
+
+    def __init__(self, path: Path | None = None) -> None:
+        import duckdb
+
+        self.error = duckdb.Error
+        super().__init__(path)
+
+    def connect(self, path: Path | None) -> Any:
+        import duckdb
+
+        if path is None:
+            return duckdb.connect(config={"enable_external_access": False})
+        return duckdb.connect(path, read_only=True)
+
+    def load(self, table: Sequence[Stored]) -> None:
+        # A column is one JSON parameter: inserting row by row is far slower, and handing
+        # over an array imports pandas.
+        types = ("bigint" if c.storage == "integer" else c.storage for c in table)
+        columns = ", ".join(
+            f"unnest(from_json(?, '[\"{type_name}\"]')) AS {self.quote(column.name)}"
+            for column, type_name in zip(table, types, strict=True)
+        )
+        self.connection.execute(
+            f"CREATE TEMP TABLE {_SCRATCH} AS SELECT {columns}",
+            [json.dumps(list(column.values), default=str) for column in table],
+        )
+
+    def column_types(self, table: str) -> dict[str, str]:
+        batches = self.fetch(f"DESCRIBE SELECT * FROM {self.quote_table(table)}")
+        return {row[0]: row[1] for rows in batches for row in rows}
+
+    def readable(self, column: str, type_name: str) -> str:
+        # The driver needs pytz for a timestamp with a zone.
+        is_zoned = type_name == "TIMESTAMP WITH TIME ZONE"
+        return f"timezone('UTC', {column})" if is_zoned else column
+
+
+class Sqlite(_Embedded):
+    dialect = "sqlite"
+    name = "SQLite"
+    error = sqlite3.Error
+
+    def connect(self, path: Path | None) -> Any:
+        if path is None:
+            return sqlite3.connect(":memory:")
+        return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+
+    def load(self, table: Sequence[Stored]) -> None:
         names = ", ".join(self.quote(column.name) for column in table)
         values = (
             (
@@ -60,11 +127,20 @@ class Sqlite(Engine):
             )
             for column in table
         )
-        insert = f"INSERT INTO cells VALUES ({', '.join('?' * len(table))})"
-        try:
-            with closing(sqlite3.connect(":memory:")) as connection:
-                connection.execute(f"CREATE TABLE cells ({names})")
-                connection.executemany(insert, zip(*values, strict=True))
-                return connection.execute(f"{before}cells{after}").fetchall()
-        except sqlite3.Error as error:
-            raise self.refusal(error) from None
+        with self.connection:
+            self.connection.execute(f"CREATE TEMP TABLE {_SCRATCH} ({names})")
+            self.connection.executemany(
+                f"INSERT INTO temp.{_SCRATCH} VALUES ({', '.join('?' * len(table))})",
+                zip(*values, strict=True),
+            )
+
+    def column_types(self, table: str) -> dict[str, str]:
+        """Types belong to cells here, so a column is TEXT if any of its cells is."""
+        source = self.quote_table(table)
+        with self.refusing():
+            cursor = self.connection.execute(f"SELECT * FROM {source} LIMIT 0")
+            names = [entry[0] for entry in cursor.description if entry[0]]
+            # The greatest cell is text if any is.
+            greatest = ", ".join(f"typeof(max({self.quote(name)}))" for name in names)
+            found = self.connection.execute(f"SELECT {greatest} FROM {source}")
+            return dict(zip(names, map(str.upper, found.fetchone()), strict=True))

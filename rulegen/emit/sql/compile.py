@@ -7,7 +7,7 @@ from rulegen.emit.sql.dialects import DIALECTS
 from rulegen.emit.sql.header import comment_text, read_header, settings
 from rulegen.emit.sql.names import (
     check_distinct,
-    identity,
+    free_name,
     quote,
     quote_prefix,
     quote_table,
@@ -34,7 +34,8 @@ def to_sql(model: TreeModel, options: SqlOptions) -> str:
         Operand(column, prefix + quote(column.name, dialect), dialect)
         for column in model.columns
     ]
-    check_distinct((column.name for column in model.columns), dialect)
+    names = [column.name for column in model.columns]
+    check_distinct(names, dialect)
     answers = leaf_answers(model, options)
     literals = {answer: literal(answer, dialect) for answer in answers.values()}
     by_leaf = {leaf: literals[answer] for leaf, answer in answers.items()}
@@ -47,7 +48,8 @@ def to_sql(model: TreeModel, options: SqlOptions) -> str:
         expression=shaper.expression(),
         table=None if options.table is None else quote_table(options.table, dialect),
         alias=alias,
-        result=quote(_result_name(model, options.value, dialect), dialect),
+        # In ClickHouse an alias would hide an input of the same name.
+        result=quote(free_name(options.value, names, dialect), dialect),
     )
     if not options.oversize:
         _check_size(text, dialect)
@@ -78,16 +80,6 @@ def _meaning(model: TreeModel, options: SqlOptions) -> str:
         return f"Gives the {probability} of the predicted {target}."
     label = comment_text(str(model.target.classes[chosen]))
     return f"Gives the {probability} that {target} is {label}."
-
-
-def _result_name(model: TreeModel, name: str, dialect: Dialect) -> str:
-    """A name that no input has, since in ClickHouse an alias hides a column."""
-    taken = {identity(column.name, dialect) for column in model.columns}
-    if dialect.names.folds_to == "upper":
-        name = name.upper()
-    while identity(name, dialect) in taken:
-        name += "_"
-    return name
 
 
 def _check_size(text: str, dialect: Dialect) -> None:

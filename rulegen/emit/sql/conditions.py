@@ -43,15 +43,15 @@ def condition(
     takes_missing = split.missing in branches
     comparison, passes_nan = _comparison(split, operand, branches)
     if comparison is None:
-        return _missing(operand) if takes_missing else _present(operand)
+        if takes_missing:
+            return _missing(operand)
+        return _without_nan(f"{operand.nullable()} IS NOT NULL", operand)
     if not may_be_missing:
         return Condition((comparison,))
     if takes_missing:
         tests = _missing(operand).alternatives
         return Condition((comparison, *(tests[:1] if passes_nan else tests)))
-    if passes_nan and operand.can_be_nan:
-        return Condition((f"{comparison} AND {_not_nan(operand)}",))
-    return Condition((comparison,))
+    return _without_nan(comparison, operand) if passes_nan else Condition((comparison,))
 
 
 def _comparison(
@@ -62,7 +62,7 @@ def _comparison(
         left, right = operand.bound(split.threshold)
         if 0 in branches:
             return f"{left} <= {right}", False
-        return f"{left} > {right}", operand.dialect.numbers.nan_is_greatest
+        return f"{left} > {right}", bool(operand.nan and operand.nan.is_greatest)
     if not isinstance(split, CategorySplit):
         return None, False
     negated = split.unseen in branches and operand.column.kind != "boolean"
@@ -89,21 +89,12 @@ def _routes(split: CategorySplit, operand: Operand) -> dict[Category, int]:
 
 def _missing(operand: Operand) -> Condition:
     is_null = f"{operand.nullable()} IS NULL"
-    if not operand.can_be_nan:
+    if operand.nan is None:
         return Condition((is_null,))
-    pattern = operand.dialect.numbers.is_nan
-    assert pattern is not None
-    return Condition((is_null, pattern.format(operand.compared())))
+    return Condition((is_null, operand.nan.test.format(operand.compared())))
 
 
-def _present(operand: Operand) -> Condition:
-    not_null = f"{operand.nullable()} IS NOT NULL"
-    if not operand.can_be_nan:
-        return Condition((not_null,))
-    return Condition((f"{not_null} AND {_not_nan(operand)}",))
-
-
-def _not_nan(operand: Operand) -> str:
-    pattern = operand.dialect.numbers.not_nan
-    assert pattern is not None
-    return pattern.format(operand.compared())
+def _without_nan(test: str, operand: Operand) -> Condition:
+    if operand.nan is None:
+        return Condition((test,))
+    return Condition((f"{test} AND {operand.nan.opposite.format(operand.compared())}",))

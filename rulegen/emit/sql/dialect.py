@@ -49,6 +49,16 @@ class Strings:
 
 
 @dataclass(frozen=True)
+class Nan:
+    """How to find a stored NaN, which counts as missing."""
+
+    test: str
+    opposite: str
+    # Whether NaN > x is true. Otherwise both NaN > x and NaN <= x are false.
+    is_greatest: bool = True
+
+
+@dataclass(frozen=True)
 class Numbers:
     """How doubles are written and compared."""
 
@@ -61,11 +71,8 @@ class Numbers:
     # A number, or the text of one, as a double and as a 64-bit integer.
     to_double: str = "CAST({0} AS DOUBLE PRECISION)"
     to_integer: str = "CAST({0} AS BIGINT)"
-    # Tests for a stored NaN; None where a column cannot hold one.
-    is_nan: str | None = None
-    not_nan: str | None = None
-    # Whether NaN > x is true. Otherwise both NaN > x and NaN <= x are false.
-    nan_is_greatest: bool = True
+    # None where a column cannot hold NaN.
+    nan: Nan | None = None
 
 
 @dataclass(frozen=True)

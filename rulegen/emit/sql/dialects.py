@@ -1,6 +1,14 @@
 """Each dialect, as its differences from standard SQL."""
 
-from rulegen.emit.sql.dialect import Dialect, Limits, Moments, Names, Numbers, Strings
+from rulegen.emit.sql.dialect import (
+    Dialect,
+    Limits,
+    Moments,
+    Names,
+    Nan,
+    Numbers,
+    Strings,
+)
 
 # Finds the offset from UTC in an ISO 8601 timestamp.
 _ZONED = "':.*[Z+-]'"
@@ -18,9 +26,7 @@ DUCKDB = Dialect(
         exact='{0} COLLATE "binary"',
         yes_or_no="IF(typeof({0}) = 'BOOLEAN', {2}, {1})",
     ),
-    Numbers(
-        to_double="CAST({0} AS DOUBLE)", is_nan="isnan({0})", not_nan="NOT isnan({0})"
-    ),
+    Numbers(to_double="CAST({0} AS DOUBLE)", nan=Nan("isnan({0})", "NOT isnan({0})")),
     # epoch_us reads TIMESTAMP and TIMESTAMPTZ alike, in any session time zone.
     timestamps=Moments(
         "epoch_us(TIMESTAMP '{date} {time}')",
@@ -64,8 +70,7 @@ POSTGRES = Dialect(
     Numbers(
         plain_thresholds=True,
         result="{0}::float8",
-        is_nan="{0} = 'NaN'::float8",
-        not_nan="{0} <> 'NaN'::float8",
+        nan=Nan("{0} = 'NaN'::float8", "{0} <> 'NaN'::float8"),
     ),
     # A bare string takes the column's type, with or without a time zone.
     timestamps=Moments(
@@ -117,9 +122,7 @@ SPARK = Dialect(
         of_column="STRING({0})",
         exact="STRING(BINARY({0}))",
     ),
-    Numbers(
-        to_double="CAST({0} AS DOUBLE)", is_nan="isnan({0})", not_nan="NOT isnan({0})"
-    ),
+    Numbers(to_double="CAST({0} AS DOUBLE)", nan=Nan("isnan({0})", "NOT isnan({0})")),
     # A bare string takes the column's type, with or without a time zone.
     timestamps=Moments(
         "'{date} {time}Z'",
@@ -138,9 +141,9 @@ CLICKHOUSE = Dialect(
         result="{0}",
         to_double="toFloat64(TRIM(toString({0})))",
         to_integer="toInt64(TRIM(toString({0})))",
-        is_nan="isNaN(toFloat64({0}))",
-        not_nan="NOT isNaN(toFloat64({0}))",
-        nan_is_greatest=False,
+        nan=Nan(
+            "isNaN(toFloat64({0}))", "NOT isNaN(toFloat64({0}))", is_greatest=False
+        ),
     ),
     Moments("toDate32('{date}')", "toDate32({0})", "toDate32({0})", _CLICKHOUSE_YEARS),
     Moments(
@@ -198,16 +201,14 @@ BIGQUERY = Dialect(
         result="{0}",
         to_double="CAST({0} AS FLOAT64)",
         to_integer="CAST({0} AS INT64)",
-        is_nan="IS_NAN({0})",
-        not_nan="NOT IS_NAN({0})",
-        nan_is_greatest=False,
+        nan=Nan("IS_NAN({0})", "NOT IS_NAN({0})", is_greatest=False),
     ),
     timestamps=Moments(
         "TIMESTAMP '{date} {time}+00'",
         of_column="CAST({0} AS TIMESTAMP)",
         of_text="CAST({0} AS TIMESTAMP)",
     ),
-    limits=Limits(bytes=1_024_000),
+    limits=Limits(bytes=2**20),
 )
 
 SNOWFLAKE = Dialect(
@@ -222,8 +223,7 @@ SNOWFLAKE = Dialect(
     Numbers(
         plain_thresholds=True,
         result="'{0}'::DOUBLE",
-        is_nan="{0} = 'NaN'::DOUBLE",
-        not_nan="{0} <> 'NaN'::DOUBLE",
+        nan=Nan("{0} = 'NaN'::DOUBLE", "{0} <> 'NaN'::DOUBLE"),
     ),
     timestamps=Moments(
         "DATE_PART(EPOCH_MICROSECOND, '{date} {time}'::TIMESTAMP_NTZ)",

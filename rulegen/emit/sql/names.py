@@ -15,7 +15,7 @@ def quote(name: str, dialect: Dialect) -> str:
         raise RulegenError(
             f"{dialect.title} cannot use the name {name!r}: {problem}. Rename it."
         )
-    opening, closing = names.quotes
+    opening, closing = names.quotes[0], names.quotes[1]
     if names.escaped:
         name = re.sub(names.escaped, lambda m: names.escape.format(ord(m[0])), name)
     return opening + name.replace(closing, closing * 2) + closing
@@ -74,6 +74,15 @@ def identity(name: str, dialect: Dialect) -> bytes:
     if names.ignores_case == "ascii":
         encoded = encoded.lower()
     return encoded[: names.significant_bytes].decode(errors="ignore").encode()
+
+
+def free_name(wanted: str, columns: Iterable[str], dialect: Dialect) -> str:
+    """A name like the wanted one that no column has."""
+    taken = {identity(column, dialect) for column in columns}
+    name = _as_typed(wanted, dialect)
+    while identity(name, dialect) in taken:
+        name += "_"
+    return name
 
 
 def check_distinct(columns: Iterable[str], dialect: Dialect) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rulegen.emit.sql import numbers
 from rulegen.emit.sql.answers import literal
-from rulegen.emit.sql.dialect import Dialect, Moments
+from rulegen.emit.sql.dialect import Dialect, Moments, Nan
 from rulegen.emit.sql.strings import string
 from rulegen.errors import RulegenError
 from rulegen.tree.columns import Category, Column
@@ -39,8 +39,8 @@ class Operand:
         return self.column.kind in ("number", "category") and not self.is_text
 
     @property
-    def can_be_nan(self) -> bool:
-        return self.is_numeric and self.dialect.numbers.is_nan is not None
+    def nan(self) -> Nan | None:
+        return self.dialect.numbers.nan if self.is_numeric else None
 
     @property
     def moments(self) -> Moments:

@@ -1,0 +1,71 @@
+"""Column types in the user's table that can make its answers differ from the model's."""
+
+import re
+
+from rulegen.emit.sql.dialects import DIALECTS
+from rulegen.emit.sql.names import quote
+from rulegen.tree.columns import Column
+
+_TEXT = r"CHAR|TEXT|STRING|CLOB|ENUM"
+# FLOAT is a double in the other engines.
+_FLOAT32 = {
+    "duckdb": r"^FLOAT",
+    "postgres": r"^REAL",
+    "mysql": r"^FLOAT",
+    "spark": r"^FLOAT",
+    "clickhouse": r"\bFLOAT32",
+    "tsql": r"^REAL",
+    "ansi": r"^REAL",
+}
+_ZONED = r"WITH TIME ZONE|TIMESTAMP_?L?TZ"
+
+
+def advice(column: Column, type_name: str, dialect: str) -> str | None:
+    """What is wrong with keeping this column as this type, and how to put it right."""
+    if not (found := _fault(column, type_name.upper(), dialect)):
+        return None
+    fault, remedy = found
+    return f"The column {column.name!r} is stored as {type_name}: {fault}. {remedy}."
+
+
+def _fault(column: Column, type_name: str, dialect: str) -> tuple[str, str] | None:
+    spec = DIALECTS[dialect]
+    name = quote(column.name, spec)
+    is_text = re.search(_TEXT, type_name) is not None
+    if column.kind == "category" and isinstance(column.categories[0], str):
+        if is_text or not re.search(r"INT|NUM|DEC|REAL|FLOAT|DOUBLE", type_name):
+            return None
+        return (
+            "the model knows its values as text, and a number loses leading zeros",
+            "Load the column as text",
+        )
+    if column.kind == "number" and re.search(_FLOAT32.get(dialect, "$^"), type_name):
+        return (
+            "32 bits hold about 7 digits, so a value on or near a threshold can be "
+            "rounded to its other side",
+            "Load the original values into a column of 64-bit doubles",
+        )
+    if column.kind == "date" and re.search(_ZONED, type_name):
+        return (
+            "the SQL takes its day in the session's time zone, and the model in UTC",
+            "Store it as a date, or set the session's time zone to UTC",
+        )
+    # Cleaning already reads text, and SQLite has no other way to hold a date.
+    is_timed = column.kind in ("date", "timestamp")
+    if (
+        not is_text
+        or column.trim
+        or column.markers
+        or (is_timed and dialect == "sqlite")
+    ):
+        return None
+    if is_timed or column.kind == "boolean":
+        return (
+            f"the model needs a {column.kind}, not text",
+            "Change the column's type, or convert it in a view",
+        )
+    cast = spec.numbers.to_double.format(f"NULLIF({name}, '')")
+    return (
+        "text does not compare as numbers do",
+        f"Change the column's type, or score a view that has {cast} AS {name}",
+    )
