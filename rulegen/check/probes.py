@@ -11,6 +11,7 @@ from rulegen.tree.columns import Category, Column
 from rulegen.tree.dates import last_at_most, to_units
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import CategorySplit, Split, ThresholdSplit
+from rulegen.tree.value_types import sentinels, value_type
 
 Row = dict[str, object]
 
@@ -24,8 +25,8 @@ def probes(model: TreeModel) -> Iterator[Row]:
     """At each split, a row for each telling value that can get there.
 
     Those are the threshold and its neighbours, each category, unseen ones, and each
-    spelling of a missing value. Every reachable leaf gets a row. A column that needs
-    cleaning holds text, as it did in training; any other holds values of its kind.
+    spelling of a missing value. Every reachable leaf gets a row. Values have the type
+    of their column, but for markers, which are text.
     """
     columns, nodes = model.columns, model.tree.nodes
     domains = [_whole_domain(column) for column in columns]
@@ -151,7 +152,7 @@ def _unseen(column: Column) -> list[Category]:
     if column.kind == "boolean":
         return []
     known = {*column.categories, *column.markers}
-    if any(isinstance(category, int) for category in column.categories):
+    if value_type(column) == "integer":
         return [next(n for n in count() if n not in known and str(n) not in known)]
     stranger = next(text for n in count() if (text := "unseen" + "?" * n) not in known)
     first = [str(category) for category in column.categories[:2]]
@@ -163,13 +164,12 @@ def _unseen(column: Column) -> list[Category]:
 
 def _cells(column: Column, value: object) -> list[object]:
     """The ways in which a table may hold this value, the plainest first."""
-    if not (column.trim or column.markers):
-        return (
-            [None, math.nan] if value is None and column.kind == "number" else [value]
-        )
-    if value is None:
-        texts = list(column.markers)
-    else:
-        texts = [str(value).lower() if isinstance(value, bool) else str(value)]
+    if value is not None:
+        is_padded = column.trim and isinstance(value, str)
+        return [value, f" {value}  "] if is_padded else [value]
+    numbers = sentinels(column)
+    texts = [text for text in column.markers if text not in numbers]
     padded = [f" {text}  " for text in texts[:1] if column.trim]
-    return [None, *texts, *padded] if value is None else [*texts, *padded]
+    # A column that holds text has no place for NaN.
+    nan = [math.nan] if column.kind == "number" and not texts else []
+    return [None, *nan, *numbers.values(), *texts, *padded]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+
 TEMPLATES = Path(str(files("rulegen_templates")))
 
 # A line that holds only a block tag leaves nothing behind, and a misspelt name fails.

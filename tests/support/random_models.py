@@ -31,7 +31,7 @@ HOSTILE = (
     "a rather long piece of text, " * 4,
 )
 KINDS = ("number", "category", "boolean", "date", "timestamp")
-_MARKERS = ("", "#N/A", "?", "NA", "null")
+_MARKERS = ("", "#N/A", "-999", "?", "NA", "null")
 _NUMBERS = (0.0, 1.0, -1.0, 30.0, 0.1, 2.5, -7.25, 0.12345679, 1e-9, 1700000000.0)
 _AWKWARD_NUMBERS = (1 + 2**-52, 2.0**53, 1e22, -1e300, 1e-200, -90412763.4928452)
 

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from rulegen.tree.dates import to_units
+from rulegen.tree.value_types import sentinels
 
 
 def walk(model, raw_row):
@@ -29,7 +30,7 @@ def read_cell(column, raw_row):
     if isinstance(cell, str):
         cell = cell.strip(" ") if column.trim else cell
         cell = None if cell in column.markers else _parse(column, cell)
-    if cell is None or cell != cell:
+    if cell is None or cell != cell or cell in sentinels(column).values():
         return None
     if column.kind in ("date", "timestamp"):
         return to_units(cell, column.kind)

@@ -1,0 +1,106 @@
+"""A user's own Jinja template, over the context that docs/templates.md describes."""
+
+import json
+import traceback
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from rulegen.emit.branching import Step, Test, steps
+from rulegen.emit.render import SETTINGS
+from rulegen.errors import RulegenError
+from rulegen.files import read_text
+from rulegen.tree.columns import Column
+from rulegen.tree.model import TreeModel
+from rulegen.tree.storage import fingerprint
+from rulegen.tree.value_types import sentinels, value_type
+
+Record = dict[str, Any]
+# Jinja's name, in tracebacks, for a template that came as a string.
+_FRAME = "<template>"
+
+
+def render_template(model: TreeModel, path: str | Path) -> str:
+    # The sandbox keeps a template to its context: it reads no file and runs no program.
+    environment = ImmutableSandboxedEnvironment(**SETTINGS)
+    environment.filters["json"] = _json
+    text, context = read_text(Path(path)), _context(model)
+    try:
+        rendered = environment.from_string(text).render(context)
+        rendered.encode()
+    except jinja2.TemplateSyntaxError as error:
+        raise RulegenError(f"{path}, line {error.lineno}: {error.message}") from None
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {f.lineno}" for f in frames if f.filename == _FRAME]
+        raise RulegenError(f"{path}{''.join(lines[-1:])}: {error}") from None
+    return rendered
+
+
+def _json(value: object) -> str:
+    """ASCII alone, with numbers that read back as the same double."""
+    return json.dumps(value, default=_unwritable)
+
+
+def _unwritable(value: object) -> str:
+    # Turning a misspelt name into text makes Jinja raise the error that names it.
+    raise TypeError(f"{value} cannot be written as JSON")
+
+
+def _context(model: TreeModel) -> Record:
+    columns = [_column(*entry) for entry in enumerate(model.columns)]
+    rules = {leaf: _rule(model, leaf) for leaf in model.tree.rule_numbers}
+    return {
+        "model": fingerprint(model),
+        "target": model.target.name,
+        "classes": model.target.classes,
+        "positive": model.target.positive,
+        "columns": columns,
+        "rules": list(rules.values()),
+        "steps": [_step(step, columns, rules) for step in steps(model)],
+    }
+
+
+def _column(index: int, column: Column) -> Record:
+    return {
+        "index": index,
+        "name": column.name,
+        "type": value_type(column),
+        "categories": column.categories,
+        "trim": column.trim,
+        "markers": column.markers,
+        "sentinels": tuple(sentinels(column).values()),
+        "sparse": column.sparse,
+    }
+
+
+def _rule(model: TreeModel, leaf: int) -> Record:
+    node = model.tree.nodes[leaf]
+    return {
+        "number": model.tree.rule_numbers[leaf],
+        "prediction": model.target.answer(node.value),
+        "probabilities": node.value if model.target.classes else (),
+        "rows": node.counts and node.counts.rows,
+    }
+
+
+def _step(step: Step, columns: list[Record], rules: dict[int, Record]) -> Record:
+    record: Record = {"keyword": step.keyword, "level": step.level}
+    if step.test is not None:
+        record |= _test(step.test, columns)
+    elif step.keyword == "return":
+        record["rule"] = rules[step.leaf]
+    return record
+
+
+def _test(test: Test, columns: list[Record]) -> Record:
+    return {
+        "column": columns[test.column],
+        "operator": test.operator,
+        "threshold": test.threshold if test.operator in ("<=", ">") else None,
+        # Not "values", which Jinja would take for the method of a dict.
+        "categories": test.values,
+        "missing": test.missing,
+    }
