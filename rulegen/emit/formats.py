@@ -1,0 +1,61 @@
+"""The one table of output formats. An emitter is imported only when it is used."""
+
+import importlib
+from pathlib import Path
+from typing import NamedTuple
+
+from rulegen.emit.evidence import Evidence
+from rulegen.errors import RulegenError
+from rulegen.options.review import ReviewOptions
+from rulegen.options.sql import SqlOptions
+from rulegen.tree.model import TreeModel
+
+
+class Format(NamedTuple):
+    extensions: tuple[str, ...]
+    # The function that writes it, as "module:name" under `rulegen`.
+    emitter: str
+    # Which of "sql", "review" and "evidence" it is passed after the model.
+    takes: tuple[str, ...] = ()
+    # The fields of `ReviewOptions` that it heeds.
+    heeds: tuple[str, ...] = ()
+
+
+_READ = ("review", "evidence")
+_LIST = ("lang", "sort", "only")
+
+FORMATS = {
+    "python": Format((".py",), "emit.python:to_python"),
+    "sql": Format((".sql",), "emit.sql.compile:to_sql", ("sql",)),
+    "rules": Format((".txt",), "emit.rules:to_rules", _READ, _LIST),
+    "dict": Format((".dict",), "emit.nested:to_dict_text"),
+    "json": Format((".json",), "tree.storage:dumps"),
+}
+
+_SQL, _REVIEW = SqlOptions(), ReviewOptions()
+
+
+def compile_model(
+    model: TreeModel,
+    format: str,
+    *,
+    sql: SqlOptions = _SQL,
+    review: ReviewOptions = _REVIEW,
+    evidence: Evidence | None = None,
+) -> str | bytes:
+    """One output. Only `png` and `pdf` are bytes."""
+    if format not in FORMATS:
+        known = ", ".join(FORMATS)
+        raise RulegenError(f"There is no format {format!r}. Use one of: {known}.")
+    entry = FORMATS[format]
+    module, name = entry.emitter.split(":")
+    emit = getattr(importlib.import_module(f"rulegen.{module}"), name)
+    given = {"sql": sql, "review": review, "evidence": evidence}
+    output: str | bytes = emit(model, *(given[part] for part in entry.takes))
+    return output
+
+
+def format_of(path: Path) -> str | None:
+    """The format that a file's extension implies."""
+    suffix = path.suffix.lower()
+    return next((k for k, entry in FORMATS.items() if suffix in entry.extensions), None)

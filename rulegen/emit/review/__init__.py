@@ -1,0 +1,1 @@
+"""The parts that the outputs for people are made from."""

@@ -1,0 +1,82 @@
+"""A node's answer and figures in words."""
+
+from rulegen.emit.evidence import Evidence
+from rulegen.emit.review.figures import Figures
+from rulegen.emit.review.listing import Outcome
+from rulegen.emit.review.numerals import padded, percent, rounded, width
+from rulegen.emit.review.sentences import SAY
+from rulegen.tree.columns import Label
+from rulegen.tree.model import TreeModel
+from rulegen.tree.text.literals import name_text, plain, value_text
+from rulegen.tree.text.phrases import PHRASES
+
+
+def figure_text(field: str, figure: float) -> str:
+    """One field of `Figures`, or "probability" or "weight"."""
+    if field in ("share", "confidence", "rate", "probability"):
+        return percent(figure)
+    if field == "lift":
+        return f"{figure:.2f}"
+    return f"{figure:,}" if field == "rows" else rounded(figure)
+
+
+class Captions:
+    def __init__(
+        self, model: TreeModel, lang: str, evidence: Evidence | None = None
+    ) -> None:
+        self.say = SAY[lang]
+        target = model.target
+        self.target = name_text(target.name)
+        self.positive = (
+            ""
+            if target.positive is None
+            else value_text(target.classes[target.positive])
+        )
+        # The name of the data that is counted beside the training rows, if any is.
+        self.data = plain(evidence.label) if evidence and evidence.counts else ""
+        self._is = PHRASES[lang]["is"]
+        self._weighted = model.weighted
+
+    def conclusion(self, answer: Label | None) -> str:
+        assert answer is not None
+        return f"{self.target} {self._is.format(value_text(answer))}"
+
+    def label(self, field: str, in_training: bool = True) -> str:
+        if self._weighted and in_training and field in ("mean", "probability"):
+            field = f"weighted {field}"
+        return self.say[field].format(self.positive)
+
+    def rows(self, rows: int) -> str:
+        return self.say["one row" if rows == 1 else "n rows"].format(f"{rows:,}")
+
+    def size(self, figures: Figures) -> str:
+        share = f" ({percent(figures.share)})" if figures.share else ""
+        return self.rows(figures.rows) + share
+
+    def lines(self, outcome: Outcome) -> list[str]:
+        """The training figures, and below them the data's."""
+        say = self.say
+        parts = self._parts(outcome.training, in_training=True)
+        for field in ("probability", "weight"):
+            if (figure := getattr(outcome, field)) is not None:
+                parts.append(f"{self.label(field)} {figure_text(field, figure)}")
+        training = say["comma"].join(parts) or say["no figures"]
+        if not self.data:
+            return [training]
+        data = say["comma"].join(self._parts(outcome.data, in_training=False))
+        if outcome.in_doubt:
+            data += f"  << {say['doubt']}"
+        columns = max(width(say["training"]), width(self.data)) + 2
+        return [
+            padded(f"{say['training']}:", columns) + training,
+            padded(f"{self.data}:", columns) + data,
+        ]
+
+    def _parts(self, figures: Figures | None, in_training: bool) -> list[str]:
+        if figures is None:
+            return []
+        return [self.size(figures)] + [
+            f"{self.label(field, in_training)} {figure_text(field, figure)}"
+            for field, figure in zip(Figures._fields[2:], figures[2:], strict=True)
+            if figure is not None
+        ]

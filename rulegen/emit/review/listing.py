@@ -1,0 +1,96 @@
+"""The rules of a model with their figures, chosen and ordered as the options ask."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rulegen.emit.evidence import Evidence
+from rulegen.emit.review.figures import (
+    Figures,
+    data_figures,
+    is_in_doubt,
+    stated_probability,
+    training_figures,
+)
+from rulegen.errors import RulegenError
+from rulegen.options.review import ReviewOptions
+from rulegen.tree.columns import Label, Target
+from rulegen.tree.model import TreeModel
+from rulegen.tree.paths import Conditions, leaf_conditions
+from rulegen.tree.text.literals import value_text
+
+
+class Outcome(NamedTuple):
+    """What a node answers, and how well."""
+
+    # None for an inner node that holds no value.
+    answer: Label | None
+    training: Figures | None
+    data: Figures | None
+    # Stated only where the training figures do not show them.
+    probability: float | None
+    weight: float | None
+    in_doubt: bool
+
+
+class Rule(NamedTuple):
+    number: int
+    leaf: int
+    conditions: Conditions
+    outcome: Outcome
+
+
+def outcome(model: TreeModel, index: int, evidence: Evidence | None) -> Outcome:
+    node, root = model.tree.nodes[index], model.tree.nodes[0]
+    training = training_figures(model, index)
+    data = data_figures(model, index, evidence)
+    return Outcome(
+        model.target.answer(node.value) if node.value else None,
+        training,
+        data,
+        stated_probability(model, index),
+        node.counts.weight if model.weighted and node.counts else None,
+        is_in_doubt(training, data, root.counts.spread if root.counts else None),
+    )
+
+
+def all_rules(model: TreeModel, evidence: Evidence | None = None) -> list[Rule]:
+    return [
+        Rule(number, leaf, conditions, outcome(model, leaf, evidence))
+        for number, (leaf, conditions) in enumerate(leaf_conditions(model), start=1)
+    ]
+
+
+def chosen(rules: Iterable[Rule], target: Target, review: ReviewOptions) -> list[Rule]:
+    """Sorting is by the training figures, or by the data's for a rule that has none."""
+    if review.only is not None:
+        label = named_class(target, review.only)
+        rules = (rule for rule in rules if rule.outcome.answer == label)
+    if review.sort == "rule":
+        return list(rules)
+    if review.sort != "size" and not target.classes:
+        raise RulegenError(
+            f"Rules that predict a number have no {review.sort}. Sort them by size."
+        )
+    field = "rows" if review.sort == "size" else review.sort
+
+    def highest_first(rule: Rule) -> tuple[float, int]:
+        figures = rule.outcome.training or rule.outcome.data
+        if figures is None or (figure := getattr(figures, field)) is None:
+            return math.inf, 0
+        return -figure, -figures.rows
+
+    return sorted(rules, key=highest_first)
+
+
+def named_class(target: Target, name: object) -> Label:
+    """The class given as itself or, from the command line, as text."""
+    for label in target.classes:
+        if name in (label, str(label), value_text(label)):
+            return label
+    if not target.classes:
+        raise RulegenError(
+            "This model predicts a number, so it has no class to choose."
+        )
+    known = ", ".join(map(value_text, target.classes[:20]))
+    raise RulegenError(f"The model has no class {name!r}. Its classes include {known}.")

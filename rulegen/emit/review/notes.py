@@ -1,0 +1,123 @@
+"""What is said once, before and after the rules."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from rulegen.emit.evidence import Evidence
+from rulegen.emit.review.captions import Captions
+from rulegen.emit.review.listing import Rule, outcome
+from rulegen.emit.review.lists import NamedLists
+from rulegen.emit.review.numerals import percent, rounded
+from rulegen.tree.columns import Column
+from rulegen.tree.model import TreeModel
+from rulegen.tree.text.literals import fill_text, name_text, value_text
+from rulegen.tree.text.wording import Wording, in_full
+
+_MOST_DOUBTS = 30
+
+
+def opening(
+    model: TreeModel,
+    rules: Sequence[Rule],
+    captions: Captions,
+    evidence: Evidence | None,
+) -> Iterator[str]:
+    """The size of the model and of its data, and what a reader must not overlook."""
+    say, target = captions.say, model.target
+    yield say["one rule" if len(rules) == 1 else "n rules"].format(f"{len(rules):,}")
+    root = outcome(model, 0, evidence)
+    for source, all_rows in (say["training data"], root.training), (
+        captions.data,
+        root.data,
+    ):
+        if all_rows is None:
+            continue
+        start = source, captions.rows(all_rows.rows)
+        if all_rows.rate is not None:
+            rate = percent(all_rows.rate)
+            yield say["rows with rate"].format(*start, rate, captions.positive)
+        elif all_rows.mean is None or all_rows.spread is None or model.weighted:
+            yield say["rows alone"].format(*start)
+        else:
+            figures = rounded(all_rows.mean), rounded(all_rows.spread)
+            yield say["rows with mean"].format(*start, *figures)
+    if target.positive is not None and target.cutoff != 0.5:
+        yield say["cutoff"].format(captions.positive, f"{target.cutoff * 100:.12g}%")
+    yield from one_answer(model, say)
+    if doubts := [str(rule.number) for rule in rules if rule.outcome.in_doubt]:
+        numbers = doubts[:_MOST_DOUBTS] + ["..."] * (len(doubts) > _MOST_DOUBTS)
+        yield say["doubts"].format(captions.data, ", ".join(numbers))
+
+
+def one_answer(model: TreeModel, say: Mapping[str, str]) -> Iterator[str]:
+    """Say so if there are several rules and all give one answer."""
+    leaves = [model.tree.nodes[leaf] for leaf in model.tree.rule_numbers]
+    answer = model.target.answer(leaves[0].value)
+    if leaves[1:] and all(model.target.answer(leaf.value) == answer for leaf in leaves):
+        yield say["one answer"].format(value_text(answer))
+
+
+def closing(
+    wording: Wording, lists: NamedLists, captions: Captions, figures: Iterable[str] = ()
+) -> dict[str, list[str]]:
+    """Sentences by heading. Call it last: it covers the conditions worded so far."""
+    say = captions.say
+    sections = {
+        "values heading": _value_notes(wording, say),
+        "lists heading": (
+            say["list note"].format(number, name_text(name), values)
+            for (name, values), number in lists.numbers.items()
+        ),
+        "figures heading": figures,
+    }
+    notes = {
+        say[heading]: [line for note in section for line in note.split("\n")]
+        for heading, section in sections.items()
+    }
+    return {heading: lines for heading, lines in notes.items() if lines}
+
+
+def _value_notes(wording: Wording, say: Mapping[str, str]) -> Iterator[str]:
+    columns = wording.columns
+    if any(column.fill is None for column in columns):
+        yield say["missing note"]
+    for column in columns:
+        yield from column_notes(column, say)
+    if any(column.kind == "timestamp" for column in columns):
+        yield say["utc note"]
+    if any(column.kind == "category" for column in columns):
+        yield say["new note"]
+    for column in (columns[i] for i in sorted(wording.needs_known)):
+        known = in_full(column, column.categories)
+        yield say["known note"].format(name_text(column.name), known)
+
+
+def column_notes(column: Column, say: Mapping[str, str]) -> Iterator[str]:
+    """How a raw cell is read before any condition is tried, in that order."""
+    name = name_text(column.name)
+    if column.sparse:
+        yield say["sparse note"].format(name)
+    if column.trim:
+        yield say["trim note"].format(name)
+    if column.markers:
+        yield say["markers note"].format(name, in_full(column, column.markers))
+    if column.fill is not None:
+        yield say["fill note"].format(name, fill_text(column))
+
+
+def figure_notes(
+    model: TreeModel, rules: Sequence[Rule], captions: Captions
+) -> Iterator[str]:
+    say, outcomes = captions.say, [rule.outcome for rule in rules]
+    if any(o.training or o.data for o in outcomes):
+        if not model.target.classes:
+            yield say["spread note"].format(captions.target)
+        else:
+            yield say["confidence note"]
+            lift = "rate note" if captions.positive else "lift note"
+            yield say[lift].format(captions.positive)
+    if model.weighted:
+        yield say["weighted note"]
+    if not all(o.training or o.data or o.probability is not None for o in outcomes):
+        yield say["no figures note"]
+    if any(o.in_doubt for o in outcomes):
+        yield say["doubt note"]

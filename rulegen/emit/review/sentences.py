@@ -1,0 +1,142 @@
+"""Everything that the outputs for people say, apart from conditions, in each language."""
+
+from rulegen.tree.text.phrases import in_each_language
+
+SAY = in_each_language(
+    {
+        # Rules
+        "title": ("Rules for {}", "{} 的规则"),
+        "model": ("rulegen model {}", "rulegen 模型 {}"),
+        "rule": ("Rule {}", "规则 {}"),
+        "if": ("IF", "如果"),
+        "and": ("AND", "并且"),
+        "then": ("THEN", "那么"),
+        "always": ("ALWAYS", "总是"),
+        "else if": ("ELSE IF", "否则如果"),
+        "otherwise": ("OTHERWISE", "否则"),
+        "every row": ("every row", "所有行"),
+        "more rules": ("... and {} more.", "……另有 {} 条。"),
+        "more values": ("{} and {} more", "{} 及另外 {} 个"),
+        "list": ("list {}", "列表 {}"),
+        # Figures
+        "comma": (", ", "，"),
+        "one row": ("1 row", "1 行"),
+        "n rows": ("{} rows", "{} 行"),
+        "no figures": ("no figures", "无统计数字"),
+        "training": ("training", "训练数据"),
+        "number": ("rule", "规则"),
+        "conditions": ("conditions", "条件"),
+        "answer": ("answer", "结论"),
+        "rows": ("rows", "行数"),
+        "share": ("share", "占比"),
+        "confidence": ("confidence", "置信度"),
+        "rate": ("{} rate", "{} 比例"),
+        "lift": ("lift", "提升度"),
+        "mean": ("mean", "均值"),
+        "weighted mean": ("weighted mean", "加权均值"),
+        "spread": ("spread", "标准差"),
+        "probability": ("probability", "概率"),
+        "weighted probability": ("weighted probability", "加权概率"),
+        "weight": ("weight", "权重"),
+        "note": ("note", "备注"),
+        "doubt": ("does not hold up", "未经受住检验"),
+        # The opening
+        "one rule": (
+            "There is one rule, and it takes every row.",
+            "只有一条规则，适用于所有行。",
+        ),
+        "n rules": (
+            "There are {} rules. Every row meets exactly one, so their order does not matter.",
+            "共 {} 条规则。每一行恰好符合其中一条，与规则顺序无关。",
+        ),
+        "brief": (
+            "Read from the top: the first entry that a row meets gives its answer.\n"
+            "The answers are those of the full list of {} rules, which has the figures.",
+            "请自上而下阅读：第一条符合的条目即给出结论。\n"
+            "结论与完整的 {} 条规则相同，统计数字见完整列表。",
+        ),
+        "rows with rate": ("{}: {}, of which {} are {}.", "{}：{}，其中 {} 为 {}。"),
+        "rows with mean": (
+            "{}: {}, mean {}, spread {}.",
+            "{}：{}，均值 {}，标准差 {}。",
+        ),
+        "rows alone": ("{}: {}.", "{}：{}。"),
+        "training data": ("Training data", "训练数据"),
+        "cutoff": (
+            "A rule answers {0} when the probability of that is above {1}.",
+            "当 {0} 的概率高于 {1} 时，规则的结论为 {0}。",
+        ),
+        "one answer": (
+            "Every rule gives one answer, {}. The rules differ only in their figures.",
+            "所有规则的结论都是 {}，区别仅在于统计数字。",
+        ),
+        "doubts": (
+            "Rules that do not hold up on {}: {}.",
+            "在 {} 上未经受住检验的规则：{}。",
+        ),
+        "only": (
+            "Listed here are only those that answer {}: {} of them.",
+            "此处仅列出结论为 {} 的规则，共 {} 条。",
+        ),
+        "see notes": (
+            "The notes at the end say how to read missing and new values.",
+            "缺失值和新值的处理方法见文末说明。",
+        ),
+        # The notes
+        "values heading": ("Missing and new values", "缺失值与新值"),
+        "lists heading": ("Lists", "列表"),
+        "figures heading": ("The figures", "统计数字说明"),
+        "missing note": (
+            "A missing value meets only a condition that allows for it in so many words.",
+            "缺失值只符合写明“缺失”或“或缺失”的条件。",
+        ),
+        "fill note": ("A missing {} counts as {}.", "{} 缺失时按 {} 处理。"),
+        "trim note": (
+            "In {}, spaces at either end are ignored.",
+            "{} 两端的空格忽略不计。",
+        ),
+        "markers note": (
+            "In {}, these count as missing: {}.",
+            "{} 中以下写法视为缺失：{}。",
+        ),
+        "sparse note": ("A row without {} holds 0 there.", "行中没有 {} 时按 0 处理。"),
+        "utc note": ("Times are in UTC.", "时间均为 UTC。"),
+        "new note": (
+            'A new value is one that training never saw. It meets "is not" and "is none of".',
+            "新值指训练时未出现过的值，它符合“不是”和“不属于”条件。",
+        ),
+        "known note": ("The known values of {} are {}.", "{} 的已知值为 {}。"),
+        "list note": ("List {}, for {}: {}.", "列表 {}（{}）：{}。"),
+        "confidence note": (
+            "Confidence is the share of a rule's rows for which its answer is right.",
+            "置信度：符合该规则的行中，结论正确的比例。",
+        ),
+        "rate note": (
+            "The {0} rate is the share of its rows that are {0}.\n"
+            "Lift is that rate divided by the rate among all rows.",
+            "{0} 比例：符合该规则的行中 {0} 所占的比例。\n提升度：该比例除以全部行中的比例。",
+        ),
+        "lift note": (
+            "Lift is the confidence divided by the answer's share of all rows.",
+            "提升度：置信度除以该结论在全部行中的比例。",
+        ),
+        "spread note": (
+            "Spread is the standard deviation of {} among a rule's rows.",
+            "标准差：符合该规则的行中 {} 的标准差。",
+        ),
+        "weighted note": (
+            "Weighted figures count some rows for more than others, and decide the answer.\n"
+            "All other figures count every row once.",
+            "加权数字按各行的权重计算，并决定结论。\n其余数字中每行只计一次。",
+        ),
+        "no figures note": (
+            "A rule with no figures was not counted, or was edited since. "
+            "Give a data file to count it.",
+            "无统计数字的规则未经统计，或在统计后被修改过。提供数据文件即可重新统计。",
+        ),
+        "doubt note": (
+            "A rule does not hold up when it does worse on the other rows than chance explains.",
+            "未经受住检验：该规则在另一份数据上的表现变差，且超出随机波动的范围。",
+        ),
+    }
+)

@@ -1,0 +1,14 @@
+"""Open a model file: `model.json`, or the editable text in a `.tree` file."""
+
+from os import PathLike
+from pathlib import Path
+
+from rulegen.files import read_text
+from rulegen.tree.limits import MAX_MODEL_BYTES
+from rulegen.tree.model import TreeModel
+from rulegen.tree.storage import loads
+
+
+def load_model(path: str | PathLike[str]) -> TreeModel:
+    path = Path(path)
+    return loads(read_text(path, MAX_MODEL_BYTES), str(path))
