@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import stat
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -59,7 +60,7 @@ def _staged(paths: list[Path], inputs: Iterable[Path]) -> Iterator[list[BinaryIO
     sources = list(inputs)
     for path in paths:
         _refuse_input(path, sources)
-    with contextlib.ExitStack() as undo:
+    with _tidy_on_sigterm(), contextlib.ExitStack() as undo:
         files: list[BinaryIO] = []
         drafts: dict[Path, Path] = {}
         for path in paths:
@@ -84,9 +85,10 @@ def _staged(paths: list[Path], inputs: Iterable[Path]) -> Iterator[list[BinaryIO
 
 
 def _refuse_input(path: Path, inputs: list[Path]) -> None:
+    final = Path(os.path.realpath(path))
     for source in inputs:
         read = _STDIN if str(source) == "-" else source
-        if os.path.isfile(path) and _is_same_file(path, read):
+        if os.path.isfile(final) and _is_same_file(final, read):
             raise RulegenError(
                 f"{path} is an input of this command, so it is not overwritten. "
                 "Choose another output path."
@@ -105,8 +107,10 @@ def _open_stream(path: Path) -> BinaryIO | None:
     for descriptor in (_STDOUT, _STDERR):
         if _is_same_file(path, descriptor):
             return open(os.dup(descriptor), "wb")
-    if path.exists() and not path.is_file():
-        return open(path, "wb")
+    # The path as given reaches a pipe in /dev/fd; resolved, it gets past "absent/..".
+    for name in (path, Path(os.path.realpath(path))):
+        if name.exists() and not name.is_file():
+            return open(name, "wb")
     return None
 
 
@@ -136,21 +140,35 @@ def _quietly(tidy: Callable[[], object]) -> None:
 @contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
     """Hold back Ctrl-C and SIGTERM until the block ends."""
+    held: list[int] = []
+    with _handling((signal.SIGINT, signal.SIGTERM), held.append):
+        yield
+    if held:
+        signal.raise_signal(held[0])
+
+
+def _tidy_on_sigterm() -> contextlib.AbstractContextManager[None]:
+    """By default SIGTERM ends Python at once, which would leave the drafts behind."""
+    is_default = signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    return _handling(
+        [signal.SIGTERM] * is_default, lambda number: sys.exit(128 + number)
+    )
+
+
+@contextlib.contextmanager
+def _handling(numbers: Iterable[int], handle: Callable[[int], None]) -> Iterator[None]:
     # Python runs signal handlers in the main thread alone.
     in_main = threading.current_thread() is threading.main_thread()
-    held: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda number, _frame: held.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
+    previous = {
+        number: signal.signal(number, lambda number, _frame: handle(number))
+        for number in numbers
         if in_main and signal.getsignal(number) is not None
     }
     try:
         yield
     finally:
-        for number, handler in handlers.items():
+        for number, handler in previous.items():
             signal.signal(number, handler)
-        if held:
-            signal.raise_signal(held[0])
 
 
 @contextlib.contextmanager

@@ -1,0 +1,84 @@
+import ast
+
+import jinja2
+import pytest
+from hypothesis import given, settings
+
+from rulegen.emit.python import to_python
+from rulegen.emit.render import environment
+from rulegen.tree.limits import MAX_DEPTH
+from tests.python.helpers import assert_round_trip, imported
+from tests.support import HOSTILE, big_model, models, random_model
+from tests.support.shapes import SHAPES
+
+
+@settings(max_examples=100)
+@given(models())
+def test_plain_models(model):
+    assert_round_trip(model)
+
+
+@settings(max_examples=200)
+@given(models(hostile=True, max_splits=25))
+def test_hostile_models(model):
+    assert_round_trip(model)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_models_too_deep_for_the_plainest_order_of_branches(seed):
+    assert_round_trip(random_model(seed, hostile=True, splits=1500))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_imports_past_the_limits_on_nesting_and_elif(shape):
+    leaves = 6500
+    module = imported(big_model(leaves, shape))
+    rows = [*range(0, leaves, 97), leaves - 1]
+    assert [module.rule({"x": x}) for x in rows] == [x + 1 for x in rows]
+
+
+def test_a_tree_of_the_greatest_depth_imports():
+    module = imported(big_model(MAX_DEPTH + 1, "zigzag"))
+    assert module.rule({"x": MAX_DEPTH // 2}) == MAX_DEPTH // 2 + 1
+
+
+def test_hostile_text_appears_only_inside_string_literals():
+    payloads = [f"{word}\nimport evil" for word in HOSTILE]
+    for seed in range(10):
+        source = to_python(random_model(seed, words=payloads))
+        nodes = ast.walk(ast.parse(source))
+        assert "evil" not in {n.name for n in nodes if isinstance(n, ast.alias)}
+        assert all(line.isprintable() for line in source.split("\n"))
+
+
+@pytest.mark.parametrize(
+    ("template", "right", "wrong"),
+    [
+        ("module", "{{ line.rule }}", "{{ line.rule + 1 }}"),
+        ("module", "{{ line.condition }}", "{{ line.condition|replace('<=', '<') }}"),
+        (
+            "module",
+            "{{ line.condition }}",
+            "{{ line.condition|replace(' > ', ' >= ') }}",
+        ),
+        (
+            "module",
+            "{{ line.condition }}",
+            "{{ line.condition|replace(', None', '') }}",
+        ),
+        ("module", "{{ line.answer }}", "str({{ line.answer }})"),
+        ("module", "shares.get(label, 0.0)", "round(shares.get(label, 0.0), 12)"),
+        ("values", "return nan", "return 0.0"),
+        ("text", "{{ literal(input.markers) }}", "()"),
+        ("text", "{{ input.column.trim }}", "False"),
+    ],
+)
+def test_the_round_trip_fails_on_a_broken_template(monkeypatch, template, right, wrong):
+    name, jinja = f"python/{template}.py.j2", environment()
+    source = jinja.loader.get_source(jinja, name)[0]
+    assert right in source
+    broken = jinja2.DictLoader({name: source.replace(right, wrong)})
+    monkeypatch.setattr(jinja, "loader", jinja2.ChoiceLoader([broken, jinja.loader]))
+    with pytest.raises((AssertionError, ValueError)):
+        for seed in range(40):
+            assert_round_trip(random_model(seed))
