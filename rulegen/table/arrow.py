@@ -5,6 +5,7 @@ converts a Python object or calls `to_numpy`. These helpers go through buffers i
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from rulegen.table.cells import (
     EXACT,
     Instants,
+    Mask,
     Numbers,
     Text,
     Typed,
@@ -30,8 +32,7 @@ def to_numpy(array: Any) -> NDArray[Any]:
         array = array.combine_chunks()
     if pa.types.is_boolean(array.type):
         return to_numpy(array.cast(pa.uint8())).view(bool)
-    dtype = np.dtype(str(array.type).replace("halffloat", "float16"))
-    dtype = np.dtype(np.float32) if array.type == pa.float32() else dtype
+    dtype = np.dtype(array.type.to_pandas_dtype())  # a NumPy type, despite the name
     if not len(array):
         return np.empty(0, dtype)
     start = array.offset * dtype.itemsize
@@ -56,6 +57,35 @@ def strings(texts: Sequence[str]) -> Any:
 
 def scalar(text: str) -> Any:
     return strings([text])[0]
+
+
+def text_bytes(array: Any) -> bytes:
+    """The entries of a string array, end to end."""
+    if not len(array):
+        return b""
+    _, offsets, data = array.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
+    return (
+        b"" if data is None else bytes(data[int(ends[0]) : int(ends[-1])].to_pybytes())
+    )
+
+
+def select(array: Any, mask: Mask) -> Any:
+    return array if mask.all() else array.filter(from_numpy(mask))
+
+
+def matching(array: Any, pattern: str) -> Mask:
+    """Which entries hold a match of an RE2 pattern."""
+    return to_numpy(pc.match_substring_regex(array, pattern)).copy()
+
+
+def among(array: Any, texts: frozenset[str]) -> Mask:
+    return to_numpy(pc.is_in(array, _value_set(texts)))
+
+
+@lru_cache(maxsize=16)
+def _value_set(texts: frozenset[str]) -> Any:
+    return strings(list(texts))
 
 
 def text_cells(column: Any) -> Text:

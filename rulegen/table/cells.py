@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rulegen.tree.dates import to_units
+
 # Whole numbers up to this size are exact as float64.
 EXACT = 2**53
 DAY = 86_400_000_000  # microseconds
-_EPOCH = datetime.datetime(1970, 1, 1)
-_MICROSECOND = datetime.timedelta(microseconds=1)
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -184,12 +184,8 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, datetime.date) else Unusable(type(value).__name__)
 
 
-def microseconds(moment: datetime.date) -> int:
-    """Since 1970-01-01 UTC. A time with no zone is taken as UTC."""
-    if not isinstance(moment, datetime.datetime):
-        return (moment.toordinal() - _EPOCH.toordinal()) * DAY
-    epoch = _EPOCH if moment.tzinfo is None else _EPOCH.replace(tzinfo=datetime.UTC)
-    return (moment - epoch) // _MICROSECOND
+def microseconds(moment: datetime.date) -> float:
+    return to_units(moment, "timestamp")
 
 
 def as_values(cells: Numbers) -> Values:
@@ -208,3 +204,24 @@ def spell(value: Any) -> str:
     if value is None:
         return ""
     return str(whole(value) if type(value) is float and abs(value) < EXACT else value)
+
+
+def read_float(text: str) -> float | None:
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    return None if math.isnan(value) else value
+
+
+def read_iso(text: str) -> datetime.datetime | None:
+    """An ISO 8601 date or timestamp."""
+    try:
+        return datetime.datetime.fromisoformat(text) if text[4:5] == "-" else None
+    except ValueError:
+        return None
+
+
+def sentinels(markers: Iterable[str]) -> dict[float, str]:
+    """The markers, such as -999, that also stand for a number, by that number."""
+    return {n: marker for marker in markers if (n := read_float(marker)) is not None}

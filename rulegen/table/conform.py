@@ -3,6 +3,7 @@
 import datetime
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulegen.options.tables import Reading
-from rulegen.table import datetext, numerals
 from rulegen.table.cells import (
     DAY,
     Cells,
@@ -20,6 +20,8 @@ from rulegen.table.cells import (
     Typed,
     Values,
     as_values,
+    read_float,
+    read_iso,
     spell,
     whole,
 )
@@ -43,9 +45,9 @@ class Surprises:
 
     def add(self, cells: Typed, values: NDArray[Any]) -> None:
         if self.column.fill is not None:
-            self.gaps += np.count_nonzero(np.isnan(values))
+            self.gaps += int(np.count_nonzero(np.isnan(values)))
         if isinstance(cells, Values) and (rows := values == UNSEEN).any():
-            self.unseen_rows += np.count_nonzero(rows)
+            self.unseen_rows += int(np.count_nonzero(rows))
             counts = np.bincount(cells.codes[rows])
             for code in np.flatnonzero(counts)[:_MAX_UNSEEN].tolist():
                 value = cells.distinct[code]
@@ -76,14 +78,11 @@ def conformed(cells: Cells, column: Column, site: Site, reading: Reading) -> Typ
         from rulegen.table.interpret import as_column
         from rulegen.table.text import Written
 
-        cells = as_column(Written(cells, site, reading, column.markers), column)
-        if column.kind == "category" and isinstance(cells, Values):
-            return Values(cells.codes, list(map(whole, cells.distinct)))
-    else:
-        if column.trim and isinstance(cells, Values):
-            trimmed = [v.strip(" ") if type(v) is str else v for v in cells.distinct]
-            cells = Values(cells.codes, trimmed)
-        cells, _ = without_markers(cells, (*column.markers, *reading.missing))
+        return as_column(Written(cells, site, reading, column.markers), column)
+    if column.trim and isinstance(cells, Values):
+        trimmed = [v.strip(" ") if type(v) is str else v for v in cells.distinct]
+        cells = Values(cells.codes, trimmed)
+    cells, _ = without_markers(cells, (*column.markers, *reading.missing))
     if column.kind == "number":
         return _numbers(cells, site)
     if column.is_ordered:
@@ -116,24 +115,15 @@ def _numbers(cells: Typed, site: Site) -> Numbers:
         return cells
     if isinstance(cells, Instants):
         raise site.error("it holds dates, and the model takes numbers.")
-    cells = _parsed(cells, _number)
+    cells = _parsed(cells, read_float)
     require(cells, site, lambda v: isinstance(v, int | float), "is not a number.")
     return Numbers(as_floats(cells))
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text)
-    except ValueError:
-        return None
 
 
 def _instants(cells: Typed, site: Site) -> Instants:
     if isinstance(cells, Instants):
         return cells
-    cells = _parsed(
-        as_values(cells) if isinstance(cells, Numbers) else cells, datetext.iso
-    )
+    cells = _parsed(as_values(cells) if isinstance(cells, Numbers) else cells, read_iso)
     require(
         cells,
         site,
@@ -143,7 +133,7 @@ def _instants(cells: Typed, site: Site) -> Instants:
     return as_instants(cells)
 
 
-def _parsed(cells: Values, parse: Any) -> Values:
+def _parsed(cells: Values, parse: Callable[[str], object]) -> Values:
     """Text that does not parse stays as it is, for the caller to refuse."""
     results = (parse(v.strip()) if type(v) is str else None for v in cells.distinct)
     distinct = zip(cells.distinct, results, strict=True)
@@ -169,7 +159,7 @@ def _categories(cells: Typed, column: Column, site: Site) -> Values:
     # A library that read 2, 3, "5more" may give the 2 as a number. But a number that
     # was "007" or "1.50" has lost its spelling.
     known = set(column.categories)
-    lost = {numerals.number(str(category), ".") for category in known}
+    lost = {read_float(str(category)) for category in known}
     require(
         cells,
         site,

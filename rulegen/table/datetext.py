@@ -1,93 +1,133 @@
-"""Dates and timestamps as people write them."""
+"""Dates and timestamps as people write them.
+
+A million timestamps have few different days and clock times, so Arrow takes each cell
+apart and Python reads only the distinct parts.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from datetime import date, datetime
+from typing import Any
 
-_MONTH_NAMES = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulegen.table.arrow import scalar, text_cells, to_numpy
+from rulegen.table.cells import Floats, microseconds
+
+# The orders that day, month and year can be in.
+ORDERS = ("dmy", "mdy", "ymd")
+
+_PARTS = (
+    r"(?s)^(?P<day>.*?)(?:(?:T|,? +)(?P<clock>\d\d?:\d\d(?::\d\d)?)"
+    r"(?:[.,](?P<fraction>\d{1,6})\d*)?(?P<zone>.*))?$"
+)
+_CLOCK = re.compile(
+    r"(\d+)([\d:]+)(?:\s?([AP]M))? ?(UTC|GMT|Z)? ?([+-]\d\d(?::?\d\d)?)?", re.IGNORECASE
+)
+_FORMS = tuple(
+    (re.compile(form, re.IGNORECASE | re.ASCII), orders)
+    for form, orders in (
+        (r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?", ("ymd",)),
+        (r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})", ("dmy", "mdy")),
+        (r"(\d\d)[-/.](\d\d)[-/.](\d\d)", ORDERS),
+        # Not with points, which would make a date of version 1.2.10.
+        (r"(\d\d?)/(\d\d?)/(\d\d)", ("dmy", "mdy")),
+        (r"(\d\d?)[- ]?([a-z]{3,9})\.?,?[- ]?(\d{4}|\d\d)", ("dmy",)),
+        (r"([a-z]{3,9})\.? (\d\d?),? (\d{4})", ("mdy",)),
+    )
+)
+_MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
 _MONTHS = {
     name[:length]: str(number)
     for number, name in enumerate(_MONTH_NAMES, start=1)
     for length in (3, 4, None)
 }
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.+\-Z]*)?", re.ASCII)
-_TIME = r"""
-    (?:(?:T|,?\ +) (?P<hour>\d\d?):(?P<rest>\d\d(?::\d\d(?:[.,]\d+)?)?)
-       (?:\s?(?P<half>[AP]M))? (?:\ ?(?:UTC|GMT|Z)? (?P<offset>[+-]\d\d(?::?\d\d)?)?) )?
-"""
-# Each form names its three fields a, b and c, and has the orders that they can be in.
-_FORMS = tuple(
-    (re.compile(form + _TIME, re.VERBOSE | re.IGNORECASE | re.ASCII), orders)
-    for form, orders in (
-        (r"(?P<a>\d{4})(?P<s>[-/.])(?P<b>\d\d?)(?P=s)(?P<c>\d\d?)", ("ymd",)),
-        (r"(?P<a>\d{4})年(?P<b>\d\d?)月(?P<c>\d\d?)日", ("ymd",)),
-        (r"(?P<a>\d\d?)(?P<s>[-/.])(?P<b>\d\d?)(?P=s)(?P<c>\d{4})", ("dmy", "mdy")),
-        (r"(?P<a>\d\d)(?P<s>[-/.])(?P<b>\d\d)(?P=s)(?P<c>\d\d)", ("dmy", "mdy", "ymd")),
-        (r"(?P<a>\d\d?)/(?P<b>\d\d?)/(?P<c>\d\d)", ("dmy", "mdy")),
-        (r"(?P<a>\d\d?)[-\ ](?P<b>[a-z]{3,9})\.?,?[-\ ](?P<c>\d{4}|\d\d)", ("dmy",)),
-        (r"(?P<a>[a-z]{3,9})\.?\ (?P<b>\d\d?),?\ (?P<c>\d{4})", ("mdy",)),
-    )
-)
-ORDERS = ("dmy", "mdy", "ymd")
+_Readings = list[float | None]
 
 
-def iso(text: str) -> datetime | None:
-    """An ISO 8601 date or timestamp."""
-    try:
-        return datetime.fromisoformat(text) if _ISO.fullmatch(text) else None
-    except ValueError:
-        return None
+def instants(cells: Any, date_format: str | None) -> tuple[Floats, bool]:
+    """Microseconds or NaN, by cell and by order; and whether a cell names a time zone.
+
+    `cells` is an Arrow array of trimmed text, with at least one entry.
+    """
+    parts = pc.extract_regex(cells, _PARTS)
+    day, clock, fraction, zone = parts.flatten()
+    days = _each(day, lambda text: _day(text, date_format))
+    clocks = _each(pc.binary_join_element_wise(clock, zone, scalar("")), _clock)
+    micros = to_numpy(pc.utf8_rpad(fraction, 6, "0").cast(pa.int64()))
+    values = days + (clocks[:, 0] + micros)[:, None]
+    zoned = bool((clocks[:, 1] == 1).any())
+    if date_format and re.search("%[HIXTc]", date_format):
+        whole = _each(cells, lambda text: _formatted(text, date_format))
+        values = np.where(np.isnan(whole), values, whole)
+        zoned = zoned or "%z" in date_format
+    return values, zoned
 
 
-def formatted(text: str, date_format: str) -> datetime | None:
-    try:
-        return datetime.strptime(text, date_format)
-    except (ValueError, re.error):
-        return None
-
-
-def readings(text: str, date_format: str | None) -> Sequence[datetime | None]:
-    """What a trimmed cell means under each of `ORDERS`."""
-    if date_format and (moment := formatted(text, date_format)):
-        return [moment] * len(ORDERS)
-    if moment := iso(text):
-        return [moment] * len(ORDERS)
-    for pattern, orders in _FORMS:
-        if parts := pattern.fullmatch(text):
-            if len(orders) == 1:
-                return [_moment(parts, orders[0])] * len(ORDERS)
-            allowed = {_order(date_format)} if date_format else ORDERS
-            return [
-                _moment(parts, order) if order in orders and order in allowed else None
-                for order in ORDERS
-            ]
-    return [None] * len(ORDERS)
-
-
-def format_for(text: str, order: str) -> str:
+def format_for(cell: str, order: str) -> str:
     """The `date_format` that reads this cell's date in this order."""
-    _, mark, _, _, c = re.split(r"(\D)", text)[:5]
-    year = "%Y" if len(c) == 4 else "%y"
+    _, mark, _, _, last = re.split(r"(\D)", cell)[:5]
+    year = "%Y" if len(last) == 4 else "%y"
     return mark.join(year if field == "y" else f"%{field}" for field in order)
 
 
-def _order(date_format: str) -> str:
-    """A format also settles the order in columns that add a time or use other marks."""
-    return "".join(re.findall("%([dmyY])", date_format)).lower()
+def _each(cells: Any, read: Callable[[str], _Readings]) -> Floats:
+    text = text_cells(cells)
+    values = np.array(list(map(read, text.distinct.to_pylist())), dtype=np.float64)
+    return values.take(text.codes, axis=0)
 
 
-def _moment(parts: re.Match[str], order: str) -> datetime | None:
-    fields = dict(zip(order, parts.group("a", "b", "c"), strict=True))
+def _formatted(text: str, date_format: str) -> _Readings:
+    try:
+        return [microseconds(datetime.strptime(text, date_format))] * len(ORDERS)
+    except (ValueError, re.error):
+        return [None] * len(ORDERS)
+
+
+def _day(text: str, date_format: str | None) -> _Readings:
+    if date_format and (readings := _formatted(text, date_format))[0] is not None:
+        return readings
+    for pattern, orders in _FORMS:
+        if fields := pattern.fullmatch(text):
+            if date_format and len(orders) > 1:
+                # A format also settles the order in columns that use other marks.
+                named = "".join(re.findall("%([dmyY])", date_format)).lower()
+                if named not in orders:
+                    break
+                orders = (named,)
+            if len(orders) == 1:
+                return [_midnight(fields, orders[0])] * len(ORDERS)
+            return [_midnight(fields, o) if o in orders else None for o in ORDERS]
+    return [None] * len(ORDERS)
+
+
+def _midnight(match: re.Match[str], order: str) -> float | None:
+    fields = dict(zip(order, match.groups(), strict=True))
     year = int(fields["y"])
     if len(fields["y"]) == 2:
-        year += 2000 if year < 69 else 1900  # as POSIX has it
-    hour = int(parts["hour"] or 0)
-    if parts["half"]:
-        hour = hour % 12 + 12 * (parts["half"].upper() == "PM")
+        year += 2000 if year < 69 else 1900  # as strptime has it
     try:
         month = int(_MONTHS.get(fields["m"].lower(), fields["m"]))
-        day = date(year, month, int(fields["d"]))
-        time = f"{hour:02}:{parts['rest'] or '00'}{parts['offset'] or ''}"
-        return datetime.fromisoformat(f"{day}T{time}")
+        return microseconds(date(year, month, int(fields["d"])))
     except ValueError:
         return None
+
+
+def _clock(text: str) -> _Readings:
+    """Microseconds from midnight UTC, and 1 if a zone is named."""
+    if not text:
+        return [0, 0]
+    if not (match := _CLOCK.fullmatch(text)):
+        return [None, 0]
+    hours, rest, half, utc, offset = match.groups("")
+    hour = int(hours) % 12 + 12 * (half.upper() == "PM") if half else int(hours)
+    try:
+        moment = datetime.fromisoformat(f"1970-01-01T{hour:02}{rest}{offset}")
+    except ValueError:
+        return [None, 0]
+    return [microseconds(moment), bool(utc or offset)]

@@ -16,6 +16,7 @@ import pyarrow.csv
 from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.table import grid
+from rulegen.table.arrow import text_bytes
 from rulegen.table.layout import HEAD, Layout, Record, find_layout
 from rulegen.table.opening import LocalFile, lines, temporary
 from rulegen.table.table import Habits, Table
@@ -123,7 +124,7 @@ class _Delimited:
 
 def _is_regular(column: Any) -> bool:
     """No cell holds a line break, and none a quote that spaces kept from opening."""
-    text = column.buffers()[2].to_pybytes()
+    text = text_bytes(column)
     return not (b"\n" in text or b"\r" in text or (b'"' in text and b' "' in text))
 
 

@@ -61,7 +61,8 @@ def from_arrow(table: Any, names: Sequence[str] | None, source: str = "") -> Tab
 
 def one_column(values: Any, what: str, n_rows: int) -> Typed:
     """A value for each row, given beside the table."""
-    if len(shape := getattr(values, "shape", ())) == 2 and shape[1] == 1:
+    shape: tuple[int, ...] = getattr(values, "shape", ())
+    if shape[1:] == (1,):
         cells = in_memory(values, None).cells(0)
         assert isinstance(cells, Typed)
     elif (

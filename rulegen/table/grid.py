@@ -49,7 +49,7 @@ def tables(
                 f"Skipped {counted(skipped, 'row')} of {layout.source} with every cell "
                 "empty or the header repeated."
             )
-        whole = batch_bytes is None
+        whole = is_last and not start
         yield _table(rows, layout, start + kept, line_of, habits, all_notes, whole)
         start += batch.num_rows
 

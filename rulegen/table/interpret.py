@@ -1,47 +1,50 @@
 """What a column of a file holds: guessed for training, told by the model for scoring."""
 
+import math
+import re
 from collections.abc import Collection
 
 import numpy as np
 
-from rulegen.table import numerals
-from rulegen.table.cells import Cleaning, Typed, Values
-from rulegen.table.kinds import refuse_strays
+from rulegen.table.cells import (
+    Cleaning,
+    Floats,
+    Instants,
+    Numbers,
+    Typed,
+    Values,
+    whole,
+)
+from rulegen.table.strays import refuse_strays
 from rulegen.table.table import quoted
 from rulegen.table.text import Parsed, Written
 from rulegen.tree.columns import Category, Column
 from rulegen.tree.markers import markers_beside
 
+_TRUE = ("true", "t", "yes", "1", "1.0")
+_FALSE = ("false", "f", "no", "0", "0.0")
+_INTEGER = re.compile(r" *[+-]?\d{1,20} *")
+
 
 def guess(written: Written, *, categorical: bool) -> tuple[Typed, Cleaning]:
-    words = written.words.values()
-    if not written.has_plain_numbers:
-        if not words:
-            return _categories(written)
-        if all(word.lower() in ("true", "false") for word in words):
-            return written.booleans(["true"], ["false"]), written.cleaning()
-    code = next(filter(numerals.is_code, words), None)
+    if written.gaps.all():
+        return _categories(written)
+    # Only these two words: yes and no, or t and f, are categories as the user has them.
+    booleans = written.booleans(_TRUE[:1], _FALSE[:1])
+    if not booleans.strays.any():
+        return written.as_booleans(booleans), written.cleaning()
     if categorical:
-        numbers = written.numbers()
-        if (
-            code
-            or numbers.strays.any()
-            or (np.floor(numbers.values) < numbers.values).any()
-        ):
-            return _categories(written)
-        return written.as_numbers(numbers), written.cleaning()
-
+        return _integers_or_text(written)
     dates = written.instants()
     if not dates.strays.any():
-        _accept(written, dates)
-        return written.as_instants(dates), written.cleaning()
+        return _instants(written, dates), written.cleaning()
     numbers = written.numbers()
-    if code and not (np.floor(numbers.values) < numbers.values).any():
-        written.site.note(f"holds codes such as {quoted(code)}, read as categories.")
+    if written.digit_codes.any() and not _has_fractions(numbers):
+        code = quoted(written.cell(int(written.digit_codes.argmax())))
+        written.site.note(f"holds codes such as {code}, read as categories.")
         return _categories(written)
     if not numbers.strays.any():
-        _accept(written, numbers)
-        return written.as_numbers(numbers), written.cleaning()
+        return _numbers(written, numbers), written.cleaning()
     for parsed, noun in ((numbers, "number"), (dates, "date")):
         good = ~np.isnan(parsed.values)
         refuse_strays(
@@ -52,38 +55,59 @@ def guess(written: Written, *, categorical: bool) -> tuple[Typed, Cleaning]:
 
 def as_column(written: Written, column: Column) -> Typed:
     """The cells as the model's column has them, however this file spells them."""
-    if column.kind == "boolean":
-        return written.booleans(
-            ["true", "t", "yes", "1", "1.0"], ["false", "f", "no", "0", "0.0"]
-        )
     if column.kind == "category":
-        return _known_categories(written, column.categories)
+        if all(type(category) is str for category in column.categories):
+            return _known_text(written, column.categories)
+        return _known_numbers(written)
+    if column.kind == "boolean":
+        parsed = written.booleans(_TRUE, _FALSE)
+        return written.as_booleans(_strictly(written, parsed, "true or false"))
     if column.kind == "number":
-        return written.as_numbers(
-            _strictly(written, written.numbers(thorough=True), "number")
+        parsed = _strictly(
+            written, written.numbers(), "a number", ", or give --decimal"
         )
-    return written.as_instants(
-        _strictly(written, written.instants(thorough=True), "date")
-    )
+        return _numbers(written, parsed)
+    parsed = _strictly(written, written.instants(), "a date", ", or give --date-format")
+    return _instants(written, parsed)
 
 
-def _accept(written: Written, parsed: Parsed) -> None:
-    if parsed.remark:
-        written.site.note(parsed.remark)
-
-
-def _strictly(written: Written, parsed: Parsed, noun: str) -> Parsed:
+def _strictly(written: Written, parsed: Parsed, what: str, advice: str = "") -> Parsed:
     if parsed.strays.any():
         rows = written.rows(parsed.strays)
-        cell = written.cell(written.codes[rows.argmax()])
-        option = "--decimal" if noun == "number" else "--date-format"
-        raise written.site.error(
-            f"{quoted(cell)} is not a {noun}. Correct it, name it with --missing, or "
-            f"give {option}.",
-            rows,
-        )
-    _accept(written, parsed)
+        cell = quoted(written.cell(written.codes[rows.argmax()]))
+        problem = f"{cell} is not {what}. Correct it or name it with --missing{advice}."
+        raise written.site.error(problem, rows)
     return parsed
+
+
+def _numbers(written: Written, parsed: Parsed) -> Numbers:
+    return Numbers(_by_row(written, parsed), as_integers=True)
+
+
+def _instants(written: Written, parsed: Parsed) -> Instants:
+    return Instants(_by_row(written, parsed), parsed.zoned)
+
+
+def _by_row(written: Written, parsed: Parsed) -> Floats:
+    if parsed.remark:
+        written.site.note(parsed.remark)
+    return parsed.values.take(written.codes)
+
+
+def _has_fractions(numbers: Parsed) -> bool:
+    return bool((np.floor(numbers.values) < numbers.values).any())
+
+
+def _integers_or_text(written: Written) -> tuple[Typed, Cleaning]:
+    parsed = written.plain_numbers()
+    is_text = (
+        parsed.strays.any()
+        or written.digit_codes.any()
+        or np.isinf(parsed.values).any()
+    )
+    if is_text or _has_fractions(parsed):
+        return _categories(written)
+    return _numbers(written, parsed), written.cleaning()
 
 
 def _markers(written: Written, categories: Collection[Category]) -> frozenset[str]:
@@ -105,27 +129,25 @@ def _categories(written: Written) -> tuple[Typed, Cleaning]:
     return values, Cleaning(trimmed != written.cells, tuple(sorted(met)))
 
 
-def _known_categories(written: Written, categories: Collection[Category]) -> Values:
+def _known_text(written: Written, categories: Collection[Category]) -> Values:
     """A known category is never taken for padding or for a marker."""
-    if any(type(category) is not str for category in categories):
-        numbers = written.numbers(thorough=True)
-        return Values(
-            written.codes,
-            [
-                None if blank else _integer(cell, value)
-                for cell, value, blank in zip(
-                    written.cells, numbers.values.tolist(), written.blanks, strict=True
-                )
-            ],
-        )
     known = set(categories) - written.named_markers - {""}
     markers = _markers(written, categories) - known
     cells = (cell if cell in known else cell.strip(" ") for cell in written.cells)
     return Values(written.codes, [None if cell in markers else cell for cell in cells])
 
 
-def _integer(cell: str, value: float) -> Category | float:
-    """Long integers are read from their digits, which a float would round."""
-    if cell.strip().lstrip("+-").isdecimal() and len(cell) < 25 and value == value:
-        return int(cell)
-    return cell if np.isnan(value) else value
+def _known_numbers(written: Written) -> Values:
+    parsed = _strictly(
+        written, written.numbers(), "a number, as this column's categories are"
+    )
+    # Integers are read from their digits, as a float would round a long one.
+    distinct = [
+        (
+            None
+            if math.isnan(value)
+            else int(cell) if _INTEGER.fullmatch(cell) else whole(value)
+        )
+        for cell, value in zip(written.cells, parsed.values.tolist(), strict=True)
+    ]
+    return Values(written.codes, distinct)

@@ -9,14 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulegen.options.tables import Reading
-from rulegen.table import datetext, numerals
 from rulegen.table.cells import (
     DAY,
     Cells,
     Cleaning,
     Floats,
     Instants,
-    Mask,
     Numbers,
     Text,
     Typed,
@@ -24,10 +22,12 @@ from rulegen.table.cells import (
     Values,
     as_values,
     microseconds,
+    sentinels,
     spell,
     whole,
 )
-from rulegen.table.table import Site, counted, listed, quoted
+from rulegen.table.strays import note_if_unconverted, refuse_strays
+from rulegen.table.table import Site, listed, loosely, quoted
 from rulegen.tree.columns import Column, Kind
 
 _INT64 = range(-(2**63), 2**63)
@@ -55,19 +55,15 @@ def without_markers(
     """The cells with these markers made missing, and the markers that were met."""
     if not markers or isinstance(cells, Instants):
         return cells, ()
-    # A marker such as -999 also stands for the number.
-    sentinels = {numerals.number(marker, "."): marker for marker in markers}
-    sentinels.pop(None, None)
+    numbers = sentinels(markers)
     if isinstance(cells, Numbers):
-        met = {
-            s: marker for s, marker in sentinels.items() if (cells.values == s).any()
-        }
+        met = {s: marker for s, marker in numbers.items() if (cells.values == s).any()}
         if met:
             gaps = np.isin(cells.values, np.array(list(met)))
             cells = Numbers(np.where(gaps, np.nan, cells.values), cells.as_integers)
         return cells, tuple(sorted(met.values()))
     named: dict[Any, str] = {marker: marker for marker in markers}
-    named.update(sentinels)
+    named.update(numbers)
     found = [None if type(v) is bool else named.get(v) for v in cells.distinct]
     distinct = [
         v if f is None else None for v, f in zip(cells.distinct, found, strict=True)
@@ -151,43 +147,11 @@ def require(
         raise site.error(f"{quoted(value)} {problem}", rows)
 
 
-def refuse_strays(
-    site: Site,
-    codes: NDArray[Any],
-    good: Mask,
-    strays: Mask,
-    cell: Callable[[int], object],
-    noun: str,
-) -> None:
-    """Stop at a column that holds numbers or dates but for a few cells.
-
-    `good` and `strays` mark distinct values. A short scale such as 2, 3, 4, "5more" is a
-    column of categories, and so is one where many different cells are words.
-    """
-    n_good, n_strays = int(good.sum()), int(strays.sum())
-    if n_good <= n_strays:
-        return
-    counts = np.bincount(codes, minlength=len(good))
-    good_rows, stray_rows = int(counts[good].sum()), int(counts[strays].sum())
-    shown = listed([cell(int(i)) for i in np.flatnonzero(strays)[:6]][:5])
-    shown += " and others" * (n_strays > 5)
-    few_cells = stray_rows <= max(1, good_rows // 10) and n_good >= 5
-    few_words = n_strays <= 3 and n_good > 20
-    if few_cells or few_words:
-        raise site.error(
-            f"the column holds {noun}s but for {counted(stray_rows, 'cell')}: {shown}. "
-            "Correct them, name them with --missing, or list the column in "
-            "--categorical or --ignore.",
-            strays.take(codes),
-        )
-    site.note(f"is read as categories, as some cells are not {noun}s: {shown}.")
-
-
 def _of_one_type(cells: Values, site: Site, categorical: bool) -> Typed:
     types = set(map(type, cells.distinct)) - {type(None)}
     if types == {str}:
         if not categorical:
-            _note_if_unconverted(cells, site)
+            note_if_unconverted(cells, site)
         return cells
     if types == {bool} or (categorical and types <= {int, float}):
         return cells
@@ -213,29 +177,6 @@ def _of_one_type(cells: Values, site: Site, categorical: bool) -> Typed:
     return Values(cells.codes, [v if v is None else spell(v) for v in cells.distinct])
 
 
-def _note_if_unconverted(cells: Values, site: Site) -> None:
-    """Text in memory is never parsed, which may not be what its owner expects."""
-    if len(cells.distinct) <= 20:
-        return
-    sample = [value.strip() for value in cells.distinct[:20] if value]
-    numbers = sum(numerals.number(text, ".") is not None for text in sample)
-    dates = sum(datetext.iso(text) is not None for text in sample)
-    if max(numbers, dates) >= 15:
-        noun = "numbers" if numbers > dates else "dates"
-        words = [
-            text
-            for text in cells.distinct
-            if text
-            and numerals.number(text.strip(), ".") is None
-            and not datetext.iso(text.strip())
-        ]
-        others = f" (but for {listed(words)})" if words else ""
-        site.note(
-            f"holds {noun} as text{others}, read as {len(cells.distinct):,} categories. "
-            f"Convert the column to split it as {noun}."
-        )
-
-
 def _check_categories(cells: Values, site: Site) -> None:
     require(
         cells,
@@ -248,11 +189,11 @@ def _check_categories(cells: Values, site: Site) -> None:
     spellings: dict[str, set[str]] = {}
     for value in cells.distinct:
         if isinstance(value, str):
-            spellings.setdefault(value.casefold(), set()).add(value)
+            spellings.setdefault(loosely(value), set()).add(value)
     alike = sorted(sorted(group) for group in spellings.values() if len(group) > 1)
     if alike:
-        shown = "; ".join(map(listed, alike[:3]))
+        shown = "; ".join(map(listed, loosely, alike[:3]))
         more = f"; and {len(alike) - 3:,} more" if len(alike) > 3 else ""
         site.note(
-            f"has categories that differ only in case, kept apart: {shown}{more}."
+            f"has categories that differ only in case or spaces, kept apart: {shown}{more}."
         )

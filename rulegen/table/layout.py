@@ -71,7 +71,7 @@ def find_layout(
         while first + 1 < len(rows) and _is_title(rows[first], fullest, gaps):
             first += 1
     end, header = rows[first]
-    notes = ()
+    notes: tuple[str, ...] = ()
     if first:
         title = quoted(next(cell for cell in rows[0][1] if cell.strip()))
         notes = (f"The header of {source} is {unit} {end}, below {title}.",)

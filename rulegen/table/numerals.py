@@ -1,62 +1,85 @@
-"""Numbers as people write them: 1,234.5 or 1.234,5, $3, 12%, (40)."""
+"""Numbers as people write them: 1,234.5 or 1.234,5, $3, 12%, (40).
 
-import re
-from collections.abc import Iterable
+Each function takes an Arrow array of trimmed text.
+"""
+
 from functools import cache
+from typing import Any
 
-# What needs no interpretation. A leading zero marks a code, such as 007, and so do more
-# whole digits than a float holds.
-PLAIN = r"^[+-]?(((0|[1-9]\d{0,14})(\.\d*)?|\d*\.\d+)([eE][+-]?\d+)?|[1-9]\d*\.\d+)$"
-# 1.234 may be a thousand and more; nothing else that is plain reads two ways.
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulegen.table.arrow import matching, select, to_numpy
+from rulegen.table.cells import EXACT, Floats, Mask
+
+# 1.234 is a fraction with a decimal point, and a thousand and more with a comma.
 GROUPED = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
-_CODE = re.compile(r"[+-]?0\d+|[+-]?\d{16,}")
-_INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+_PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _CURRENCY = "[$€£¥￥]"
 _SPACES = " \u00a0\u202f\u2009"
-# Full-width digits and the minus sign U+2212, as ASCII.
-_ASCII = str.maketrans("０１２３４５６７８９．－＋％−’", "0123456789.-+%-'")
+
+
+def plain(cells: Any) -> Floats:
+    """The cells that any programming language reads as a number; NaN for the rest."""
+    found = matching(cells, _PLAIN)
+    values = np.full(len(cells), np.nan)
+    values[found] = to_numpy(select(cells, found).cast(pa.float64()))
+    return values
+
+
+def numbers(cells: Any, decimal: str) -> Floats:
+    """The cells that are numbers under this decimal mark; NaN for the rest."""
+    found = matching(cells, _pattern(decimal))
+    values = np.full(len(cells), np.nan)
+    if not found.any():
+        return values
+    text = select(cells, found)
+    if not to_numpy(pc.string_is_ascii(text)).all():
+        text = pc.utf8_normalize(text, "NFKC")  # full-width digits
+    if matching(text, rf"[^\d{decimal}-]").any():
+        # Moving the exponent keeps 7.3% the float nearest to 0.073; dividing would not.
+        for old, new in (
+            ("[(−]", "-"),
+            ("%", "e-2"),
+            (rf"[^\d{decimal}eEinfINFtyTY-]", ""),
+        ):
+            text = pc.replace_substring_regex(text, old, new)
+    values[found] = to_numpy(pc.replace_substring(text, ",", ".").cast(pa.float64()))
+    return values
+
+
+def codes(cells: Any) -> Mask:
+    """Digits that would lose something as a number: 007, or more than a float holds."""
+    found = matching(cells, r"^[+-]?(0\d+|\d{16,})$")
+    if found.any():
+        digits = select(cells, found)
+        found[found] = matching(digits, r"^[+-]?0") | (np.abs(plain(digits)) >= EXACT)
+    return found
+
+
+def decimal_shown(cells: Any) -> str | None:
+    """The decimal mark that these cells prove, if they prove just one."""
+    point, comma = (~np.isnan(numbers(cells, mark)) for mark in ".,")
+    proves_point, proves_comma = (point & ~comma).any(), (comma & ~point).any()
+    return None if proves_point == proves_comma else "." if proves_point else ","
 
 
 @cache
-def _pattern(decimal: str) -> re.Pattern[str]:
-    group = ("," if decimal == "." else ".") + _SPACES + "'"
-    point = re.escape(decimal)
-    return re.compile(
-        rf"""(?P<open>\()? (?P<sign>[+-])? (?:{_CURRENCY}[{_SPACES}]?(?P<inner>-)?)?
-        (?=\d|{point}\d)
-        (?P<whole> \d* | [1-9]\d{{0,2}} (?P<mark>[{group}]) \d{{3}} (?:(?P=mark)\d{{3}})*
-                   | [1-9]\d? (?:[{group[0]}]\d\d)+ [{group[0]}]\d{{3}} (?!,) )
-        (?:{point}(?P<fraction>\d*))? (?:[eE](?P<exponent>[+-]?\d{{1,4}}))?
-        (?:[{_SPACES}]?(?:(?P<percent>%)|{_CURRENCY}))? (?(open)\))""",
-        re.VERBOSE | re.ASCII,
+def _pattern(decimal: str) -> str:
+    digit = "[0-9０-９]"
+    marks = ("," if decimal == "." else ".") + _SPACES + "'’"
+    wholes = [f"{digit}+", *(rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+" for mark in marks)]
+    point = "[.．]" if decimal == "." else ","
+    if decimal == ".":
+        wholes.append(r"[1-9]\d?(,\d\d)+,\d{3}")  # lakhs and crores
+    size = f"(({'|'.join(wholes)})({point}{digit}*)?|{point}{digit}+)"
+    space, sign = f"[{_SPACES}]?", "[-+−－]?"
+    amount = f"({_CURRENCY}{space}{size}|{size}({space}({_CURRENCY}|[%％]))?)"
+    forms = (
+        rf"{sign}({amount}|{size}[eE][+-]?\d+|(?i:inf|infinity))",
+        f"{_CURRENCY}{space}{sign}{size}",
+        rf"\({amount}\)",
     )
-
-
-def number(text: str, decimal: str) -> float | None:
-    """The value of a trimmed cell under this decimal mark, or None if it has none."""
-    parts = _pattern(decimal).fullmatch(text.translate(_ASCII))
-    if parts is None:
-        return float(text) if _INFINITY.fullmatch(text) else None
-    sign = "-" if parts["open"] or parts["inner"] else parts["sign"] or ""
-    digits = "".join(filter(str.isdigit, parts["whole"]))
-    # Moving the exponent keeps 7.3% the float nearest to 0.073; dividing would not.
-    exponent = int(parts["exponent"] or 0) - 2 * bool(parts["percent"])
-    return float(f"{sign}0{digits}.{parts['fraction'] or 0}e{exponent}")
-
-
-def is_code(text: str) -> bool:
-    """Whether these digits would lose something as a number."""
-    return _CODE.fullmatch(text) is not None and (
-        text.lstrip("+-")[0] == "0" or len(text) > 17 or abs(int(text)) > 2**53
-    )
-
-
-def decimal_shown(cells: Iterable[str]) -> str | None:
-    """The decimal mark that these cells prove, if they prove just one."""
-    proven = set()
-    for cell in set(cells):
-        if "," in cell or "." in cell:
-            marks = [mark for mark in ".," if number(cell.strip(), mark) is not None]
-            proven.update(marks if len(marks) == 1 else ())
-    return proven.pop() if len(proven) == 1 else None
+    return f"^({'|'.join(forms)})$"

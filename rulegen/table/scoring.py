@@ -9,27 +9,18 @@ from numpy.typing import NDArray
 
 from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
-from rulegen.table import numerals
 from rulegen.table.cells import (
-    Cells,
-    Instants,
-    Numbers,
-    Text,
-    Typed,
-    Values,
-    as_values,
     is_missing,
-    spell,
 )
 from rulegen.table.conform import Surprises, conformed, encoded
 from rulegen.table.encoded import Rows
 from rulegen.table.frames import float_matrix
+from rulegen.table.raw import raw_column
 from rulegen.table.sources import load
 from rulegen.table.table import Site, Table, counted
 from rulegen.table.targets import quantities
 from rulegen.table.threads import in_parallel
 from rulegen.table.training import given_column, without_target
-from rulegen.tree import dates
 from rulegen.tree.columns import Column, Kind, Target
 
 
@@ -110,7 +101,7 @@ def raw_cells(
     if not table.n_rows:
         return [[] for _ in columns]
     return [
-        _raw(table.cells(place), column, Site(table, column.name, []), reading)
+        raw_column(table.cells(place), column, Site(table, column.name, []), reading)
         for column, place in zip(columns, places, strict=True)
     ]
 
@@ -165,41 +156,3 @@ def _as_column(target: Target) -> Column:
     if classes == (False, True) and type(classes[0]) is bool:
         kind = "boolean"
     return Column(target.name, kind, 0, classes)
-
-
-def _raw(cells: Cells, column: Column, site: Site, reading: Reading) -> list[object]:
-    clean = conformed(cells, column, site, reading)
-    scalars = _scalars(clean, column)
-    if not (column.trim or column.markers) or isinstance(cells, Instants):
-        return scalars
-    if isinstance(cells, Numbers):
-        cells = as_values(cells)
-    typed = cells.distinct.to_pylist() if isinstance(cells, Text) else cells.distinct
-    sentinels = {numerals.number(marker, ".") for marker in column.markers} - {None}
-    for row, code in enumerate(cells.codes.tolist()):
-        cell = typed[code]
-        trimmed = cell.strip(" ") if column.trim and type(cell) is str else cell
-        if scalars[row] is not None:
-            scalars[row] = (
-                cell if trimmed == scalars[row] and type(cell) is str else scalars[row]
-            )
-        elif (
-            column.kind == "number"
-            and (value := numerals.number(spell(trimmed), ".")) in sentinels
-        ):
-            scalars[row] = value
-        elif cell and trimmed in column.markers:
-            scalars[row] = cell
-    return scalars
-
-
-def _scalars(cells: Typed, column: Column) -> list[object]:
-    if isinstance(cells, Values):
-        return [cells.distinct[code] for code in cells.codes.tolist()]
-    values = encoded(cells, column).astype(np.float64).tolist()
-    if column.kind == "number":
-        return [None if value != value else value for value in values]
-    return [
-        None if value != value else dates.from_units(value, column.kind)
-        for value in values
-    ]

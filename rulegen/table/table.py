@@ -13,7 +13,6 @@ from rulegen.errors import RulegenError
 from rulegen.options.declare import suggestion
 from rulegen.table.cells import Cells, Mask
 from rulegen.table.encoded import Matrix
-from rulegen.table.numerals import decimal_shown
 
 
 @dataclass
@@ -23,13 +22,10 @@ class Habits:
     separator: str | None = None
     # The cells of the first rows.
     sample: Sequence[str] = ()
+    # The decimal mark that they show, or ""; None until a column needs to know.
+    decimal: str | None = None
     # By column, the order of day, month and year, once some cell has settled it.
-    date_orders: dict[str, str] = field(default_factory=dict)
-
-    @cached_property
-    def decimal(self) -> str | None:
-        """The decimal mark that the first rows show, if they show one."""
-        return decimal_shown(self.sample)
+    date_orders: dict[str, int] = field(default_factory=dict)
 
 
 def row_place(row: int, start: int = 0) -> str:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulegen.table import numerals
 from rulegen.table.cells import (
     Floats,
     Instants,
@@ -14,6 +13,7 @@ from rulegen.table.cells import (
     Typed,
     Values,
     as_values,
+    read_float,
     whole,
 )
 from rulegen.table.kinds import as_floats, ranked, require
@@ -43,25 +43,19 @@ def encode_target(cells: Typed, task: str | None, site: Site) -> Outcome:
         return Outcome((), quantities(cells, site, "target of a regression"))
     if isinstance(cells, Values):
         return _checked(_by_value(cells), site)
-    counted_up = _small_whole_numbers(cells)
     if task == "classification":
-        return _checked(counted_up or _by_sorting(cells, site), site)
-    if counted_up is None and _could_be_classes(cells.values[:1000]):
-        counted_up = (
-            _by_sorting(cells, site) if _could_be_classes(cells.values) else None
-        )
-    if counted_up and len(counted_up.classes) <= _FEW_CLASSES and _repeat(counted_up):
-        count = counted(len(counted_up.classes), "whole number")
+        return _checked(_small_whole_numbers(cells) or _by_sorting(cells, site), site)
+    if outcome := _evident_classes(cells, site):
         site.note(
-            f"holds {count}, so the task is classification. To predict a quantity, "
-            "give --task regression."
+            f"holds {counted(len(outcome.classes), 'whole number')}, so the task is "
+            "classification. To predict a quantity, give --task regression."
         )
-        return counted_up
+        return outcome
     site.note(
         "holds quantities, so the task is regression. To predict classes, give "
         "--task classification."
     )
-    return Outcome((), quantities(cells, site, "target of a regression"))
+    return encode_target(cells, "regression", site)
 
 
 def quantities(cells: Typed, site: Site, role: str) -> Floats:
@@ -70,13 +64,9 @@ def quantities(cells: Typed, site: Site, role: str) -> Floats:
         raise site.error(f"the {role} must be numbers, not dates.")
     if isinstance(cells, Values):
         problem = f"is not a number, as the {role} must be."
-        require(
-            cells,
-            site,
-            lambda value: not isinstance(value, str) or _looks_numeric(value),
-            problem,
-        )
-        require(cells, site, lambda value: not isinstance(value, str), problem)
+        # Words first: among text that holds numbers, they are the cells to correct.
+        for test in (_is_no_word, lambda value: not isinstance(value, str)):
+            require(cells, site, test, problem)
         cells = Numbers(as_floats(cells))
     values = np.ascontiguousarray(cells.values, dtype=np.float64)
     if not (finite := np.isfinite(values)).all():
@@ -93,8 +83,8 @@ def encode_weights(cells: Typed, site: Site) -> Floats:
     return weights
 
 
-def _looks_numeric(text: str) -> bool:
-    return numerals.number(text, ".") is not None
+def _is_no_word(value: object) -> bool:
+    return not isinstance(value, str) or read_float(value) is not None
 
 
 def _by_value(cells: Values) -> Outcome:
@@ -140,16 +130,20 @@ def _is_whole(values: NDArray[Any]) -> bool:
     return bool((np.floor(values) == values).all())
 
 
-def _could_be_classes(values: NDArray[Any]) -> bool:
-    return _is_whole(values) and len(np.unique(values)) <= _FEW_CLASSES
-
-
-def _repeat(outcome: Outcome) -> bool:
-    """Whether most rows share their value with another row."""
-    n_rows = len(outcome.values)
-    if n_rows > 2 * len(outcome.classes):
-        return True
-    return bool(2 * (np.bincount(outcome.values) == 1).sum() < n_rows)
+def _evident_classes(cells: Numbers, site: Site) -> Outcome | None:
+    """A few whole numbers, where most rows share theirs with another row."""
+    outcome = _small_whole_numbers(cells)
+    if outcome is None:
+        for values in (cells.values[:1000], cells.values):
+            if not _is_whole(values) or len(np.unique(values)) > _FEW_CLASSES:
+                return None
+        outcome = _by_sorting(cells, site)
+    n_rows, n_classes = len(outcome.values), len(outcome.classes)
+    if n_classes > _FEW_CLASSES:
+        return None
+    if n_rows > 2 * n_classes:
+        return outcome
+    return outcome if 2 * (np.bincount(outcome.values) == 1).sum() < n_rows else None
 
 
 def _checked(outcome: Outcome, site: Site) -> Outcome:

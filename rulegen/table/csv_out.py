@@ -1,0 +1,71 @@
+"""Writing a table's own cells back as CSV, with new columns after them."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rulegen.table.arrow import from_numpy, matching, scalar, strings, text_bytes
+
+
+class CsvLines:
+    """Gives each row one of a few endings, such as the answers of a tree's leaves."""
+
+    def __init__(self, endings: Sequence[Sequence[str]], separator: str) -> None:
+        self._separator = separator
+        self._special = f'{separator}"\r\n'
+        columns = [strings(column) for column in zip(*endings, strict=True)]
+        self._endings = self._ended(columns)
+
+    def line(self, cells: Sequence[str]) -> bytes:
+        return text_bytes(self._ended([strings([cell]) for cell in cells]))
+
+    def lines(self, rows: Any, endings: NDArray[Any]) -> bytes:
+        """`rows` is an Arrow table, and `endings` has an index for each of its rows."""
+        parts, start = [], 0
+        for batch in rows.to_batches():
+            chosen = from_numpy(endings[start : start + batch.num_rows])
+            columns = [self._quoted(_as_text(column)) for column in batch.columns]
+            lines = self._joined([*columns, self._endings.take(chosen)])
+            parts.append(text_bytes(lines))
+            start += batch.num_rows
+        return b"".join(parts)
+
+    def _ended(self, columns: Sequence[Any]) -> Any:
+        joined = self._joined(list(map(self._quoted, columns)))
+        return pc.binary_join_element_wise(joined, scalar(""), scalar("\n"))
+
+    def _joined(self, columns: Sequence[Any]) -> Any:
+        return pc.binary_join_element_wise(*columns, scalar(self._separator))
+
+    def _quoted(self, column: Any) -> Any:
+        """Only the cells that need it. Arrow's own writer quotes all text or none."""
+        text = text_bytes(column)
+        if not any(special in text for special in self._special.encode()):
+            return column
+        needs = from_numpy(matching(column, f"[{self._special}]"))
+        doubled = pc.replace_substring(column, '"', '""')
+        quoted = pc.binary_join_element_wise(
+            scalar('"'), doubled, scalar('"'), scalar("")
+        )
+        return pc.if_else(needs, quoted, column)
+
+
+def _as_text(column: Any) -> Any:
+    """A column of any type, as from Parquet."""
+    try:
+        return pc.coalesce(column.cast(pa.string()), scalar(""))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structs, bytes
+        return strings(
+            [
+                (
+                    ""
+                    if value is None
+                    else json.dumps(value, ensure_ascii=False, default=str)
+                )
+                for value in column.to_pylist()
+            ]
+        )

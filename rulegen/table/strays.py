@@ -1,0 +1,57 @@
+"""Columns that are numbers or dates but for some cells."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulegen.table.cells import Mask, Values, read_float, read_iso
+from rulegen.table.table import Site, counted, listed
+
+
+def refuse_strays(
+    site: Site,
+    codes: NDArray[Any],
+    good: Mask,
+    strays: Mask,
+    cell: Callable[[int], object],
+    noun: str,
+) -> None:
+    """Stop at a column that holds numbers or dates but for a few cells.
+
+    `good` and `strays` mark distinct values. A short scale such as 2, 3, 4, "5more" is a
+    column of categories, and so is one where many different cells are words.
+    """
+    n_good, n_strays = int(good.sum()), int(strays.sum())
+    if n_good <= n_strays:
+        return
+    counts = np.bincount(codes, minlength=len(good))
+    good_rows, stray_rows = int(counts[good].sum()), int(counts[strays].sum())
+    shown = listed([cell(int(i)) for i in np.flatnonzero(strays)[:5]])
+    shown += " and others" * (n_strays > 5)
+    few_cells = stray_rows <= max(1, good_rows // 10) and n_good >= 5
+    few_words = n_strays <= 3 and n_good > 20
+    if few_cells or few_words:
+        raise site.error(
+            f"the column holds {noun}s but for {counted(stray_rows, 'cell')}: {shown}. "
+            "Correct them, name them with --missing, or list the column in "
+            "--categorical or --ignore.",
+            strays.take(codes),
+        )
+    if n_good >= 5:
+        site.note(f"is read as categories, as some cells are not {noun}s: {shown}.")
+
+
+def note_if_unconverted(cells: Values, site: Site) -> None:
+    """Text in memory is never parsed, which may not be what its owner expects."""
+    if len(cells.distinct) <= 20:
+        return
+    for read, noun in ((read_float, "numbers"), (read_iso, "dates")):
+        if sum(read(text) is not None for text in cells.distinct[:20] if text) >= 15:
+            words = [text for text in cells.distinct if text and read(text) is None]
+            others = f" (but for {listed(words)})" if words else ""
+            site.note(
+                f"holds {noun} as text{others}, read as {len(cells.distinct):,} "
+                f"categories. Convert the column to split it as {noun}."
+            )
