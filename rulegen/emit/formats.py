@@ -23,11 +23,19 @@ class Format(NamedTuple):
 
 _READ = ("review", "evidence")
 _LIST = ("lang", "sort", "only")
+_DRAW = ("lang", "depth")
 
 FORMATS = {
     "python": Format((".py",), "emit.python:to_python"),
     "sql": Format((".sql",), "emit.sql.compile:to_sql", ("sql",)),
     "rules": Format((".txt",), "emit.rules:to_rules", _READ, _LIST),
+    "markdown": Format((".md",), "emit.rule_tables:to_markdown", _READ, _LIST),
+    "csv": Format((".csv",), "emit.rule_tables:to_csv", _READ, _LIST),
+    "html": Format((".html", ".htm"), "emit.report:to_html", _READ, _LIST),
+    "dot": Format((".dot", ".gv"), "emit.pictures:to_dot", _READ, _DRAW),
+    "svg": Format((".svg",), "emit.pictures:to_svg", _READ, _DRAW),
+    "png": Format((".png",), "emit.pictures:to_png", _READ, _DRAW),
+    "pdf": Format((".pdf",), "emit.pictures:to_pdf", _READ, _DRAW),
     "dict": Format((".dict",), "emit.nested:to_dict_text"),
     "json": Format((".json",), "tree.storage:dumps"),
 }

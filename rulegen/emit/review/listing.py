@@ -32,6 +32,10 @@ class Outcome(NamedTuple):
     weight: float | None
     in_doubt: bool
 
+    @property
+    def answer_text(self) -> str:
+        return "" if self.answer is None else value_text(self.answer)
+
 
 class Rule(NamedTuple):
     number: int

@@ -86,9 +86,13 @@ def _value_notes(wording: Wording, say: Mapping[str, str]) -> Iterator[str]:
         yield say["utc note"]
     if any(column.kind == "category" for column in columns):
         yield say["new note"]
-    for column in (columns[i] for i in sorted(wording.needs_known)):
-        known = in_full(column, column.categories)
-        yield say["known note"].format(name_text(column.name), known)
+    for index in sorted({index for index, _ in wording.needs_known}):
+        yield known_note(columns[index], say)
+
+
+def known_note(column: Column, say: Mapping[str, str]) -> str:
+    known = in_full(column, column.categories)
+    return say["known note"].format(name_text(column.name), known)
 
 
 def column_notes(column: Column, say: Mapping[str, str]) -> Iterator[str]:

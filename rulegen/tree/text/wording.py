@@ -33,8 +33,8 @@ class Wording:
     ) -> None:
         self.columns = columns
         self.phrases = PHRASES[lang]
-        # Columns whose wording so far relies on the list of their known values.
-        self.needs_known: set[int] = set()
+        # Conditions worded so far that rely on the list of their column's known values.
+        self.needs_known: set[tuple[int, Condition]] = set()
         self._lister = lister
         self._names = [name_text(column.name) for column in columns]
         # The rules below a node repeat its conditions.
@@ -68,7 +68,7 @@ class Wording:
             assert isinstance(given, Values)
             phrase, values, or_new = _shorter_side(column, condition, given)
             if or_new or phrase in ("known", "known but", "new"):
-                self.needs_known.add(index)
+                self.needs_known.add((index, condition))
             if or_new:
                 remark = "or new or missing" if missing else "or new"
             elif may_miss and not missing and phrase in ("is not", "none of"):

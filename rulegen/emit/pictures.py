@@ -1,0 +1,216 @@
+"""The tree as a Graphviz drawing."""
+
+import shutil
+import subprocess
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from rulegen.emit.evidence import Evidence
+from rulegen.emit.render import render
+from rulegen.emit.review.captions import Captions
+from rulegen.emit.review.colours import Colours
+from rulegen.emit.review.listing import outcome
+from rulegen.emit.review.lists import cut_short
+from rulegen.emit.review.numerals import percent, rounded, width
+from rulegen.emit.rules import preview
+from rulegen.errors import RulegenError
+from rulegen.options.review import ReviewOptions
+from rulegen.tree.model import TreeModel
+from rulegen.tree.paths import Step, steps
+from rulegen.tree.storage import fingerprint
+from rulegen.tree.text.literals import name_text
+from rulegen.tree.text.wording import Wording
+
+# Without a depth, a picture has as many levels as fit in this many boxes.
+_LEGIBLE_BOXES = 130
+# Graphviz takes minutes past this many.
+MAX_BOXES = 2_500
+_MOST_BRANCHES = 50
+_MOST_VALUES = 5
+_LINE_WIDTH = 28
+_MOST_LINES = 10
+# A tree with more boxes than this grows to the right, where it has room for its labels.
+_MOST_TOP_DOWN = 21
+
+
+class Box(NamedTuple):
+    name: str
+    label: str
+    colour: str
+    # "test", "rule", or "cut" for what the picture leaves out.
+    kind: str
+
+
+class Arrow(NamedTuple):
+    tail: str
+    head: str
+    label: str
+
+
+def to_dot(
+    model: TreeModel, review: ReviewOptions, evidence: Evidence | None = None
+) -> str:
+    return _Drawing(model, review, evidence).dot()
+
+
+def _draw(
+    format: str,
+    model: TreeModel,
+    review: ReviewOptions,
+    evidence: Evidence | None = None,
+) -> bytes:
+    program = shutil.which("dot")
+    if program is None:
+        raise RulegenError(
+            f"Drawing {format} needs Graphviz, and its dot program was not found. "
+            "Install it (apt install graphviz, or brew install graphviz), or use the "
+            "html or dot format, which need nothing more."
+        )
+    drawing = _Drawing(model, review, evidence)
+    if len(drawing.shown) > MAX_BOXES:
+        raise RulegenError(
+            f"A picture {review.depth} levels deep would have {len(drawing.shown):,} "
+            f"boxes, and the limit is {MAX_BOXES:,}. Give a smaller depth, or use html."
+        )
+    command = [program, f"-T{format}", *["-Gdpi=120"] * (format == "png")]
+    done = subprocess.run(command, input=drawing.dot().encode(), capture_output=True)
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip()[:300]
+        raise RulegenError(f"Graphviz could not draw {format}: {reason}")
+    return done.stdout
+
+
+to_png, to_pdf = partial(_draw, "png"), partial(_draw, "pdf")
+
+
+def to_svg(
+    model: TreeModel, review: ReviewOptions, evidence: Evidence | None = None
+) -> str:
+    return _draw("svg", model, review, evidence).decode()
+
+
+def notebook_bundle(model: TreeModel) -> dict[str, str]:
+    """What Jupyter shows: the picture where Graphviz is installed, and else the rules."""
+    bundle = {"text/plain": preview(model, 20)}
+    if shutil.which("dot"):
+        bundle["image/svg+xml"] = to_svg(model, ReviewOptions())
+    return bundle
+
+
+class _Drawing:
+    def __init__(
+        self, model: TreeModel, review: ReviewOptions, evidence: Evidence | None
+    ) -> None:
+        self._model, self._evidence = model, evidence
+        self._captions = Captions(model, review.lang, evidence)
+        self._colours = Colours(model)
+        lister = cut_short(review.lang, _MOST_VALUES)
+        self._wording = Wording(model.columns, review.lang, lister)
+        self.shown = _shown_steps(model, review.depth)
+
+    def dot(self) -> str:
+        say, nodes = self._captions.say, self._model.tree.nodes
+        drawn = Counter(step.parent for step in self.shown.values())
+        boxes = [self._box(index, index in drawn) for index in (0, *self.shown)]
+        arrows = [self._arrow(*entry) for entry in self.shown.items()]
+        for parent, count in drawn.items():
+            if more := len(nodes[parent].children) - count:
+                label = _label(say["more branches"].format(f"{more:,}"))
+                boxes.append(Box(f"more{parent}", label, "#ffffff", "cut"))
+                arrows.append(Arrow(f"n{parent}", f"more{parent}", _label()))
+        title = say["title"].format(self._captions.target)
+        return render(
+            "review/tree.dot.j2",
+            title=_label(title, say["model"].format(fingerprint(self._model))),
+            direction="TB" if len(boxes) <= _MOST_TOP_DOWN else "LR",
+            boxes=boxes,
+            arrows=arrows,
+        )
+
+    def _box(self, index: int, is_open: bool) -> Box:
+        model, captions = self._model, self._captions
+        node, numbers = model.tree.nodes[index], model.tree.rule_numbers
+        colour, figures = self._colours.of_value(node.value), self._figures(index)
+        if node.split is None:
+            rule = captions.say["rule"].format(numbers[index])
+            answer = outcome(model, index, None).answer_text
+            return Box(f"n{index}", _label(rule, answer, *figures), colour, "rule")
+        if is_open:
+            name = name_text(model.columns[node.split.column].name)
+            return Box(f"n{index}", _label(name, *figures), "#f4f4f4", "test")
+        ends = []
+        for side in (0, -1):
+            leaf = index
+            while children := model.tree.nodes[leaf].children:
+                leaf = children[side]
+            ends.append(numbers[leaf])
+        rules = captions.say["rule range"].format(*ends)
+        return Box(f"n{index}", _label(rules, *figures), colour, "cut")
+
+    def _figures(self, index: int) -> Iterator[str]:
+        captions = self._captions
+        found = outcome(self._model, index, self._evidence)
+        is_leaf = self._model.tree.nodes[index].split is None
+        for figures, in_training in (found.training, True), (found.data, False):
+            if figures is None:
+                continue
+            yield ("" if in_training else f"{captions.data}: ") + captions.size(figures)
+            if figures.rate is not None:
+                yield f"{captions.label('rate')} {percent(figures.rate)}"
+            elif is_leaf and figures.confidence is not None:
+                yield f"{captions.label('confidence')} {percent(figures.confidence)}"
+            elif figures.mean is not None and not (is_leaf and in_training):
+                yield f"{captions.label('mean', in_training)} {rounded(figures.mean)}"
+
+    def _arrow(self, index: int, step: Step) -> Arrow:
+        name = name_text(self._model.columns[step.column].name)
+        test = self._wording.step(step).removeprefix(f"{name} ")
+        return Arrow(f"n{step.parent}", f"n{index}", _label(test))
+
+
+def _shown_steps(model: TreeModel, depth: int | None) -> dict[int, Step]:
+    """The nodes down to a depth, with only the largest branches of a very wide test."""
+    nodes = model.tree.nodes
+
+    def size(index: int) -> int:
+        counts = nodes[index].counts
+        return counts.rows if counts else 0
+
+    level, kept, reached = [0], set(), 0
+    while level and reached != depth:
+        level = [
+            child
+            for index in level
+            for child in sorted(nodes[index].children, key=size, reverse=True)[
+                :_MOST_BRANCHES
+            ]
+        ]
+        if depth is None and len(kept) + len(level) > _LEGIBLE_BOXES:
+            break
+        kept.update(level)
+        reached += 1
+    return {index: step for index, step in steps(model) if index in kept}
+
+
+def _label(*lines: str) -> str:
+    """A DOT string. Graphviz reads escapes and HTML entities in it, so both are escaped."""
+    escaped = (
+        part.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+        for line in lines
+        for part in _wrapped(line)
+    )
+    return '"' + "\\n".join(escaped) + '"'
+
+
+def _wrapped(text: str) -> list[str]:
+    """Broken at spaces where it can be. `textwrap` would count a Chinese character as one."""
+    lines: list[str] = []
+    for word in text.split(" "):
+        if lines and width(f"{lines[-1]} {word}") <= _LINE_WIDTH:
+            lines[-1] += f" {word}"
+        else:
+            step = 2 * _LINE_WIDTH
+            lines += (word[i : i + step] for i in range(0, len(word) or 1, step))
+    return lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], "..."]

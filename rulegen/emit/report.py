@@ -1,0 +1,102 @@
+"""One HTML page with everything that a reviewer needs. It loads nothing from outside."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from rulegen.emit.evidence import Evidence
+from rulegen.emit.render import TEMPLATES, render
+from rulegen.emit.review import panels
+from rulegen.emit.review.colours import Colours
+from rulegen.emit.review.document import Document
+from rulegen.emit.review.figures import data_figures, training_figures
+from rulegen.emit.review.grid import figure_columns
+from rulegen.emit.review.listing import Rule, chosen
+from rulegen.emit.review.numerals import percent
+from rulegen.options.review import ReviewOptions
+from rulegen.tree.model import TreeModel
+from rulegen.tree.paths import steps
+from rulegen.tree.text.literals import value_text
+
+# A browser lays out a longer table too slowly for it to be of use.
+MAX_RULES = 5_000
+
+
+class Branch(NamedTuple):
+    """One line of the tree."""
+
+    node: int
+    depth: int
+    test: str
+    size: str
+    rule: Rule | None
+
+
+def to_html(
+    model: TreeModel, review: ReviewOptions, evidence: Evidence | None = None
+) -> str:
+    document = Document(model, review, evidence)
+    rules, say = document.rules, document.say
+    if len(rules) > MAX_RULES:
+        by_size = chosen(rules, model.target, replace(review, sort="size"))
+        largest = {rule.number for rule in by_size[:MAX_RULES]}
+        rules = [rule for rule in rules if rule.number in largest]
+        document.opening.append(say["largest only"].format(f"{MAX_RULES:,}"))
+    colours, nodes = Colours(model), model.tree.nodes
+    answers = {r.outcome.answer_text for r in rules} if model.target.classes else ()
+    sets = panels.score_sets(model, evidence, say)
+    style, script = (
+        (TEMPLATES / "review" / name).read_text("utf-8")
+        for name in ("report.css", "report.js")
+    )
+    return render(
+        "review/report.html.j2",
+        lang=review.lang,
+        document=document,
+        say=say,
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        rules=rules,
+        n_rules=len(model.tree.rule_numbers),
+        answers=sorted(answers),
+        colours={r.leaf: colours.of_value(nodes[r.leaf].value) for r in rules},
+        columns=[(c, c.texts()) for c in figure_columns(rules, document.captions)],
+        branches=_branches(model, rules, document, evidence),
+        score_sets=sets,
+        score_rows=panels.score_rows(sets),
+        confusion=panels.confusion(model, sets[0][1]) if sets else [],
+        importances=panels.importances(model, say),
+        curve=panels.curve(model),
+        loss=say["brier" if model.target.classes else "mse"],
+        panels=panels,
+        percent=percent,
+        value_text=value_text,
+    )
+
+
+def _branches(
+    model: TreeModel,
+    rules: Sequence[Rule],
+    document: Document,
+    evidence: Evidence | None,
+) -> list[Branch]:
+    """The nodes on the way to these rules, in preorder."""
+    by_leaf = {rule.leaf: rule for rule in rules}
+    on_the_way = set(by_leaf)
+    for index, node in reversed(list(enumerate(model.tree.nodes))):
+        if not on_the_way.isdisjoint(node.children):
+            on_the_way.add(index)
+
+    def branch(index: int, depth: int, test: str) -> Branch:
+        figures = training_figures(model, index) or data_figures(model, index, evidence)
+        size = document.captions.rows(figures.rows) if figures else ""
+        return Branch(index, depth, test, size, by_leaf.get(index))
+
+    return [branch(0, 0, document.say["all rows"])] + [
+        branch(index, step.depth, document.wording.step(step))
+        for index, step in steps(model)
+        if index in on_the_way
+    ]

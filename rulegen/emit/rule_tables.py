@@ -1,0 +1,105 @@
+"""The rules as a table, in Markdown or CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from rulegen.emit.evidence import Evidence
+from rulegen.emit.render import render
+from rulegen.emit.review.captions import Captions
+from rulegen.emit.review.document import Document
+from rulegen.emit.review.grid import figure_columns
+from rulegen.emit.review.listing import all_rules, chosen
+from rulegen.emit.review.notes import column_notes, known_note
+from rulegen.emit.review.numerals import padded, width
+from rulegen.options.review import ReviewOptions
+from rulegen.tree.model import TreeModel
+from rulegen.tree.paths import Conditions
+from rulegen.tree.storage import fingerprint
+from rulegen.tree.text.wording import Wording
+
+# What could start markup. An underscore inside a word cannot, nor can "<" or "<=" before
+# a space.
+_MARKUP = re.compile(r"[\\`*\[\]|&~$#@]|<(?!=? )|(?<![^\W_])_|_(?![^\W_])")
+# What a spreadsheet takes for the start of a formula.
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+
+
+def to_markdown(
+    model: TreeModel, review: ReviewOptions, evidence: Evidence | None = None
+) -> str:
+    document = Document(model, review, evidence)
+    rules, say = document.rules, document.say
+    asked = (_joined(rule.conditions, document.wording, say) for rule in rules)
+    columns = [
+        _column([say["number"], *(str(rule.number) for rule in rules)], right=True),
+        _column([say["conditions"], *asked]),
+        _column([say["answer"], *(rule.outcome.answer_text for rule in rules)]),
+    ]
+    for column in figure_columns(rules, document.captions):
+        columns.append(_column([column.heading, *column.texts()], right=True))
+    if any(doubts := [say["doubt"] * rule.outcome.in_doubt for rule in rules]):
+        columns.append(_column([say["note"], *doubts]))
+    rows = zip(*columns, strict=True)
+    return render("review/rules.md.j2", document=document, rows=rows, text=_escaped)
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)
+
+
+def _column(cells: Sequence[str], right: bool = False) -> list[str]:
+    """A heading, the line under it and the cells, all of one width."""
+    cells = [_escaped(cell) for cell in cells]
+    columns = max(3, *map(width, cells))
+    heading, *body = (padded(cell, columns, right) for cell in cells)
+    return [heading, "-" * (columns - 1) + "-:"[right], *body]
+
+
+def _joined(conditions: Conditions, wording: Wording, say: Mapping[str, str]) -> str:
+    return f" {say['and']} ".join(wording.conditions(conditions)) or say["every row"]
+
+
+def to_csv(
+    model: TreeModel, review: ReviewOptions, evidence: Evidence | None = None
+) -> str:
+    """A row stands alone, as a spreadsheet may be sorted: it carries its own notes."""
+    captions = Captions(model, review.lang, evidence)
+    wording, say = Wording(model.columns, review.lang), captions.say
+    rules = chosen(all_rules(model, evidence), model.target, review)
+    figures = figure_columns(rules, captions)
+    heading = [say[key] for key in ("number", "conditions", "answer")]
+    heading += [*(column.heading for column in figures), say["note"], say["model hash"]]
+    file = io.StringIO()
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow(map(_inert, heading))
+    for i, rule in enumerate(rules):
+        asked = _joined(rule.conditions, wording, say)
+        notes = [say["doubt sentence"]] * rule.outcome.in_doubt
+        notes += _reading_notes(rule.conditions, wording, say)
+        cells = [
+            rule.number,
+            f"{say['if']} {asked}" if rule.conditions else asked,
+            rule.outcome.answer,
+            *(column.figures[i] for column in figures),
+            " ".join(notes),
+            fingerprint(model),
+        ]
+        writer.writerow(map(_inert, cells))
+    text = file.getvalue()
+    # Without the byte-order mark, Excel reads the file in the system's code page.
+    return text if text.isascii() else "\ufeff" + text
+
+
+def _reading_notes(
+    conditions: Conditions, wording: Wording, say: Mapping[str, str]
+) -> Iterator[str]:
+    for index, condition in conditions.items():
+        yield from column_notes(wording.columns[index], say)
+        if (index, condition) in wording.needs_known:
+            yield known_note(wording.columns[index], say)
+
+
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
