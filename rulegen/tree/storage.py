@@ -12,6 +12,7 @@ from rulegen.tree.columns import Column, Target
 from rulegen.tree.limits import MAX_MODEL_BYTES
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import CategorySplit, Node, Split, ThresholdSplit
+from rulegen.tree.paths import region_keys
 from rulegen.tree.records import FORMAT, read_model
 from rulegen.tree.validate import validate
 
@@ -77,23 +78,15 @@ def fingerprint(model: TreeModel) -> str:
 
 
 def _meaning(model: TreeModel) -> list[object]:
-    def meaning(node: Node) -> object:
-        split = node.split
-        if split is None:
-            return [float(number) for number in node.value]
-        if isinstance(split, CategorySplit):
-            groups = list(split.groups)
-            groups[split.unseen] = ()
-            split = dataclasses.replace(split, groups=tuple(groups))
-        return _split(model, split)
-
+    """Rules by the rows that they take, so a route that no row can take does not count."""
+    keys, tree = region_keys(model), model.tree
     target = model.target
     return [
         [target.classes, target.positive, float(target.cutoff)],
         sorted(
             (c.name, c.kind, c.trim, sorted(c.markers), c.sparse) for c in model.columns
         ),
-        [[meaning(node) for node in tree.nodes] for tree in model.trees],
+        [[keys[i], *map(float, tree.nodes[i].value)] for i in tree.rule_numbers],
     ]
 
 
@@ -141,8 +134,7 @@ def _node(model: TreeModel, index: int, node: Node) -> dict[str, Any]:
 def _split(model: TreeModel, split: Split) -> dict[str, Any]:
     column = model.columns[split.column].name
     if isinstance(split, ThresholdSplit):
-        # Adding 0.0 turns -0.0, which compares the same, into 0.0.
-        test = {"test": "threshold", "threshold": split.threshold + 0.0}
+        test = {"test": "threshold", "threshold": float(split.threshold)}
         return {"column": column, **test, "missing": split.missing}
     if isinstance(split, CategorySplit):
         routes = {"missing": split.missing, "unseen": split.unseen}

@@ -45,7 +45,7 @@ def edited(old, new):
 def test_format_1_stays_as_it_is():
     model = loads(FORMAT_1, "m.json")
     assert dumps(model) == FORMAT_1
-    assert fingerprint(model) == "12f0b2370090"
+    assert fingerprint(model) == "454beed87424"
     assert walk(model, {"age": None, "plan": "?"}) == 3
 
 
