@@ -5,6 +5,7 @@ import re
 from rulegen.emit.sql.dialects import DIALECTS
 from rulegen.emit.sql.names import quote
 from rulegen.tree.columns import Column
+from rulegen.tree.value_types import value_type
 
 _TEXT = r"CHAR|TEXT|STRING|CLOB|ENUM"
 # FLOAT is a double in the other engines.
@@ -32,11 +33,14 @@ def _fault(column: Column, type_name: str, dialect: str) -> tuple[str, str] | No
     spec = DIALECTS[dialect]
     name = quote(column.name, spec)
     is_text = re.search(_TEXT, type_name) is not None
-    if column.kind == "category" and isinstance(column.categories[0], str):
-        if is_text or not re.search(r"INT|NUM|DEC|REAL|FLOAT|DOUBLE", type_name):
+    if value_type(column) == "text":
+        other = r"INT|NUM|DEC|REAL|FLOAT|DOUBLE|DATE|TIME"
+        other += "" if spec.strings.yes_or_no else "|BOOL|BIT"
+        if is_text or not re.search(other, type_name):
             return None
         return (
-            "the model knows its values as text, and a number loses leading zeros",
+            "the model knows its values as text, which another type may spell "
+            "differently (01 as 1)",
             "Load the column as text",
         )
     if column.kind == "number" and re.search(_FLOAT32.get(dialect, "$^"), type_name):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from rulegen.emit.sql.numbers import EXACT_INTEGERS
 from rulegen.tree.columns import Column
+from rulegen.tree.value_types import value_type
 
 Storage = Literal["double", "integer", "text", "boolean", "date", "timestamp"]
 
@@ -44,19 +45,20 @@ _PYTHON_TYPES: dict[Storage, Any] = {
 
 
 def _storage(column: Column, types: set[type], cells: Sequence[Any]) -> Storage:
-    if str in types or any(isinstance(value, str) for value in column.categories[:1]):
+    is_cleaned = column.trim or bool(column.markers)
+    if str in types or value_type(column) == "text" or (is_cleaned and not types):
         return "text"
     if column.kind == "boolean":
         return "boolean"
     if column.kind in ("date", "timestamp"):
         return "date" if column.kind == "date" and types <= {date} else "timestamp"
     integers = [cell for cell in cells if isinstance(cell, int)] if int in types else []
-    size = max(map(abs, integers), default=0)
+    least, greatest = min(integers, default=0), max(integers, default=0)
+    if not -(2**63) <= least <= greatest < 2**63:
+        return "double"
     # Large codes would not survive as doubles.
-    needs_integers = column.kind == "category" and size >= EXACT_INTEGERS
-    return (
-        "integer" if (types == {int} or needs_integers) and size < 2**63 else "double"
-    )
+    are_large = column.kind == "category" and max(-least, greatest) >= EXACT_INTEGERS
+    return "integer" if types == {int} or are_large else "double"
 
 
 def _utc(value: date) -> datetime:

@@ -5,13 +5,14 @@ account that can only read is enough, and even a killed run leaves nothing behin
 """
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import sqlalchemy
-from sqlalchemy.exc import NoSuchModuleError, NoSuchTableError
+from sqlalchemy.exc import DBAPIError, NoSuchModuleError, NoSuchTableError
 
 from rulegen.check.address import Address
 from rulegen.check.cells import Storage, Stored
@@ -40,15 +41,28 @@ _ROWS_PER_QUERY = 250
 _CONNECT_SECONDS = 10
 
 
+def _by_alias(names: list[str]) -> tuple[str, str]:
+    # DISTINCT keeps a planner from copying the whole expression into each row's SELECT.
+    aliases = ", ".join(f"c{i} AS {name}" for i, name in enumerate(names))
+    return f"SELECT DISTINCT {aliases} FROM (", ") AS given"
+
+
+def _by_column_list(names: list[str]) -> tuple[str, str]:
+    # MySQL takes spaces off the front of an alias.
+    return f"WITH given ({', '.join(names)}) AS (", ") SELECT * FROM given"
+
+
 @dataclass(frozen=True)
 class _Backend:
     dialect: str
     # What to cast a parameter to, where that is not the standard type.
     types: dict[Storage, str] = field(default_factory=dict)
-    # Statements that open the one transaction.
+    # Statements that open a transaction.
     opening: tuple[str, ...] = ()
     # In one query. The default is what SQL Server takes.
     parameters: int = 2000
+    # The text before and after a query that gives its columns these names.
+    naming: Callable[[list[str]], tuple[str, str]] = _by_alias
 
 
 _MYSQL = _Backend(
@@ -62,6 +76,7 @@ _MYSQL = _Backend(
     },
     ("START TRANSACTION READ ONLY",),
     parameters=60_000,
+    naming=_by_column_list,
 )
 _CLICKHOUSE = _Backend(
     "clickhouse",
@@ -117,10 +132,18 @@ class Server(Engine):
                 f"No driver for {url.drivername} is installed. Install rulegen's extra "
                 "postgres or mysql, or the SQLAlchemy driver of your database."
             ) from None
-        connection = engine.connect()
-        for statement in self._backend.opening:
-            connection.exec_driver_sql(statement)
-        return connection
+        return engine.connect()
+
+    def _execute(self, query: str, values: Any = None) -> sqlalchemy.CursorResult[Any]:
+        if not self.connection.in_transaction():
+            for statement in self._backend.opening:
+                self.connection.exec_driver_sql(statement)
+        options = {"no_parameters": values is None, "stream_results": values is None}
+        try:
+            return self.connection.exec_driver_sql(query, values, options)
+        except DBAPIError:
+            self.connection.rollback()
+            raise
 
     def close(self) -> None:
         with self._refusing():
@@ -143,28 +166,23 @@ class Server(Engine):
         self, before: str, table: Sequence[Stored], after: str
     ) -> list[Row]:
         style = self.connection.dialect.paramstyle
-        casts = [self._cast(column) for column in table]
-        names = [f" AS {self.quote(column.name)}" for column in table]
-        if "%" in _PLACEHOLDERS[style]:
-            before, after, *names = (
-                t.replace("%", "%%") for t in (before, after, *names)
-            )
-        rows = list(zip(*map(self._parameters, table), strict=True))
+        placeholder = _PLACEHOLDERS[style]
+        names = [self.quote(column.name) for column in table]
+        start, end = self._backend.naming(names)
+        before, after = f"{before}({start}", f"{end}){after}"
+        if "%" in placeholder:
+            before, after = before.replace("%", "%%"), after.replace("%", "%%")
+        types = [(_STANDARD_TYPES | self._backend.types)[c.storage] for c in table]
+        rows = zip(*map(self._parameters, table), strict=True)
         step = max(1, min(_ROWS_PER_QUERY, self._backend.parameters // len(table)))
         found: list[Row] = []
-        for start in range(0, len(rows), step):
-            values = [value for row in rows[start : start + step] for value in row]
-            source = _union(casts, names, len(values), _PLACEHOLDERS[style])
+        while values := [value for row in islice(rows, step) for value in row]:
+            query = before + _union(types, len(values), placeholder) + after
             by_name = {f"p{i}": value for i, value in enumerate(values, start=1)}
             given = by_name if style in ("named", "pyformat") else tuple(values)
             with self._refusing():
-                result = self.connection.exec_driver_sql(before + source + after, given)
-                found += map(tuple, result)
+                found += map(tuple, self._execute(query, given))
         return found
-
-    def _cast(self, column: Stored) -> str:
-        type_name = (_STANDARD_TYPES | self._backend.types)[column.storage]
-        return f"CAST({{}} AS {type_name})"
 
     def _parameters(self, column: Stored) -> Sequence[Any]:
         if DIALECTS[self.dialect].numbers.nan is not None:
@@ -172,11 +190,7 @@ class Server(Engine):
         return [value if value == value else None for value in column.values]
 
     def fetch(self, query: str) -> Iterator[list[Row]]:
-        options = {"no_parameters": True, "stream_results": True}
-        with (
-            self._refusing(),
-            self.connection.exec_driver_sql(query, execution_options=options) as result,
-        ):
+        with self._refusing(), self._execute(query) as result:
             for rows in result.partitions(BATCH_ROWS):
                 yield list(map(tuple, rows))
 
@@ -190,6 +204,9 @@ class Server(Engine):
                 columns = inspector.get_columns(name, ".".join(schema) or None)
             except NoSuchTableError:
                 return {}
+            finally:
+                # So that the next transaction gets its opening statements.
+                self.connection.rollback()
         return {column["name"]: _type_name(column["type"]) for column in columns}
 
 
@@ -198,15 +215,12 @@ def _type_name(kind: object) -> str:
     return type(kind).__name__ + zone
 
 
-def _union(casts: list[str], names: list[str], n_values: int, placeholder: str) -> str:
-    """A table of parameters, in the one form that every engine takes."""
-    width = len(casts)
+def _union(types: list[str], n_values: int, placeholder: str) -> str:
+    """Rows of parameters as columns c0, c1 and so on, in a form that every engine takes."""
+    width = len(types)
     cells = [
-        casts[i % width].format(placeholder.format(i + 1)) + names[i % width]
+        f"CAST({placeholder.format(i + 1)} AS {types[i % width]}) AS c{i % width}"
         for i in range(n_values)
     ]
     rows = (", ".join(cells[i : i + width]) for i in range(0, n_values, width))
-    # DISTINCT keeps a planner from copying the whole expression into each SELECT.
-    return (
-        f"(SELECT DISTINCT * FROM (SELECT {' UNION ALL SELECT '.join(rows)}) AS given)"
-    )
+    return " UNION ALL ".join(f"SELECT {row}" for row in rows)

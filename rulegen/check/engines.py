@@ -30,9 +30,8 @@ def _local(dialect: str) -> Engine:
 
 
 def _connect(url: str) -> Engine:
-    if file := re.fullmatch(r"(duckdb|sqlite)(?:\+\w+)?://(?:/([^?]*).*)?", url):
-        dialect, path = file.groups()
-        return _LOCAL[dialect](Path(path) if path and path != ":memory:" else None)
+    if re.match(r"(duckdb|sqlite)\b", url):
+        return _file(url)
     if find_spec("sqlalchemy") is None:
         raise RulegenError(
             "--db needs SQLAlchemy and a driver. Install rulegen's extra postgres or "
@@ -41,3 +40,11 @@ def _connect(url: str) -> Engine:
     from rulegen.check.database import Server
 
     return Server(url)
+
+
+def _file(url: str) -> Engine:
+    parts = re.fullmatch(r"(\w+)(?:\+\w+)?://(?:/([^?]*).*)?", url)
+    if parts is None:
+        raise RulegenError("Name a database file as sqlite:///FILE or duckdb:///FILE.")
+    dialect, path = parts.groups()
+    return _LOCAL[dialect](Path(path) if path and path != ":memory:" else None)

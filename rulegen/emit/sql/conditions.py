@@ -4,26 +4,37 @@ A comparison with NULL is never true, so NULL needs a test only to join those br
 A stored NaN passes some comparisons, and may need a test to join them or to stay out.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from rulegen.emit.sql.operands import Operand, membership
 from rulegen.tree.columns import Category
 from rulegen.tree.nodes import CategorySplit, Split, ThresholdSplit
 
+# A longer condition gets a line for each of its terms.
+_WIDTH = 80
+
 
 @dataclass(frozen=True)
 class Condition:
-    """True when any of its alternatives is."""
+    terms: tuple[str, ...]
+    operator: Literal["AND", "OR"] = "OR"
 
-    alternatives: tuple[str, ...]
+    def lines(self) -> list[str]:
+        first, *rest = self.terms
+        lines = [first, *(f"{self.operator} {term}" for term in rest)]
+        return lines if sum(map(len, lines)) > _WIDTH else [" ".join(lines)]
 
-    def __str__(self) -> str:
-        return " OR ".join(self.alternatives)
 
-    def grouped(self) -> str:
-        """As one term of an AND."""
-        return f"({self})" if len(self.alternatives) > 1 else str(self)
+def all_of(conditions: Sequence[Condition]) -> Condition:
+    if len(conditions) == 1:
+        return conditions[0]
+    terms: list[str] = []
+    for part in conditions:
+        is_choice = part.operator == "OR" and len(part.terms) > 1
+        terms += [f"({' OR '.join(part.terms)})"] if is_choice else part.terms
+    return Condition(tuple(terms), "AND")
 
 
 def taken_branches(split: Split, operand: Operand) -> list[int]:
@@ -49,7 +60,7 @@ def condition(
     if not may_be_missing:
         return Condition((comparison,))
     if takes_missing:
-        tests = _missing(operand).alternatives
+        tests = _missing(operand).terms
         return Condition((comparison, *(tests[:1] if passes_nan else tests)))
     return _without_nan(comparison, operand) if passes_nan else Condition((comparison,))
 
@@ -97,4 +108,4 @@ def _missing(operand: Operand) -> Condition:
 def _without_nan(test: str, operand: Operand) -> Condition:
     if operand.nan is None:
         return Condition((test,))
-    return Condition((f"{test} AND {operand.nan.opposite.format(operand.compared())}",))
+    return Condition((test, operand.nan.opposite.format(operand.compared())), "AND")

@@ -21,6 +21,7 @@ class Names:
     # The engine cuts a longer name to this many bytes, wherever it meets it.
     significant_bytes: int | None = None
     ignores_case: Literal["ascii", "all"] | None = None
+    ignores_padding: bool = False
     # What becomes of a name that is typed without quotes.
     folds_to: Literal["lower", "upper"] | None = None
 
@@ -43,8 +44,8 @@ class Strings:
     exact: str = "{0}"
     # Ends both sides of a comparison where the engine pads them with spaces.
     terminator: str = ""
-    # The literal {1} as compared with column {0}, which holds {2} in its place if a CSV
-    # reader has taken a column of yes and no for booleans.
+    # The literal {1} as compared with column {0}, which holds {2} in its place if a
+    # column of yes and no, or of t and f, was loaded as booleans.
     yes_or_no: str | None = None
 
 
@@ -68,6 +69,8 @@ class Numbers:
     result: str | None = None
     # The engine reads a literal by arithmetic that can miss by the last bit.
     rounds_twice: bool = False
+    # The engine reads anything closer to zero as zero.
+    smallest: float = 0.0
     # A number, or the text of one, as a double and as a 64-bit integer.
     to_double: str = "CAST({0} AS DOUBLE PRECISION)"
     to_integer: str = "CAST({0} AS BIGINT)"

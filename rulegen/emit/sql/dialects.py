@@ -1,5 +1,7 @@
 """Each dialect, as its differences from standard SQL."""
 
+import sys
+
 from rulegen.emit.sql.dialect import (
     Dialect,
     Limits,
@@ -66,7 +68,12 @@ POSTGRES = Dialect(
     "PostgreSQL",
     Names(significant_bytes=63, folds_to="lower"),
     # An enum takes no collation, and citext ignores it.
-    Strings(holds_nul=False, of_column="{0}::text", exact='{0} COLLATE "C"'),
+    Strings(
+        holds_nul=False,
+        of_column="{0}::text",
+        exact='{0} COLLATE "C"',
+        yes_or_no="CASE WHEN pg_typeof({0}) = 'boolean'::regtype THEN {2} ELSE {1} END",
+    ),
     Numbers(
         plain_thresholds=True,
         result="{0}::float8",
@@ -159,17 +166,18 @@ CLICKHOUSE = Dialect(
 
 TSQL = Dialect(
     "SQL Server",
-    Names("[]", max_length=128, ignores_case="all"),
+    Names("[]", max_length=128, ignores_case="all", ignores_padding=True),
     Strings(
         prefix="N",
         character="NCHAR({0})",
         join=" + ",
-        of_column="CAST({0} AS NVARCHAR(MAX))",
+        # Style 126 keeps every digit of a DATETIME.
+        of_column="CONVERT(NVARCHAR(MAX), {0}, 126)",
         trim="LTRIM(RTRIM({0}))",
         exact="({0} + N'|') COLLATE Latin1_General_BIN2",
         terminator="|",
     ),
-    Numbers(to_double="CAST({0} AS FLOAT)"),
+    Numbers(smallest=sys.float_info.min),
     Moments("'{date}'", of_column="CAST({0} AS DATE)"),
     Moments(
         "CAST('{date} {time} +00:00' AS DATETIMEOFFSET)",
@@ -218,7 +226,7 @@ SNOWFLAKE = Dialect(
         "backslash",
         character=r"\x{0:02x}",
         of_column="{0}::VARCHAR",
-        exact="COLLATE({0}, '')",
+        exact="COLLATE({0}, 'utf8')",
     ),
     Numbers(
         plain_thresholds=True,
@@ -232,7 +240,6 @@ SNOWFLAKE = Dialect(
         "DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_TZ)), "
         "DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_NTZ)))",
     ),
-    limits=Limits(bytes=2**20),
 )
 
 ANSI = Dialect(

@@ -70,6 +70,7 @@ def quote_prefix(typed: str, dialect: Dialect) -> str:
 def identity(name: str, dialect: Dialect) -> bytes:
     """Equal for names that the engine takes for one."""
     names = dialect.names
+    name = name.rstrip(" ") if names.ignores_padding else name
     encoded = (name.lower() if names.ignores_case == "all" else name).encode()
     if names.ignores_case == "ascii":
         encoded = encoded.lower()

@@ -6,6 +6,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from rulegen.emit.sql.dialect import Numbers
+from rulegen.errors import RulegenError
 
 # From here on, not every integer is a double.
 EXACT_INTEGERS = 2**53
@@ -42,6 +43,11 @@ def _survives_float32(value: float) -> bool:
 
 
 def _digits(value: float, numbers: Numbers) -> str:
+    if 0 < abs(value) < numbers.smallest:
+        raise RulegenError(
+            f"The model holds the number {value!r}, which this engine would read as 0. "
+            "Scale its column up and train again."
+        )
     if not numbers.rounds_twice:
         return repr(value)
     if 0 < abs(value) < _TINY:

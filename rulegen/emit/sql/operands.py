@@ -1,5 +1,6 @@
 """Each column as SQL reads it: cleaned as in training, and fit to be compared."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,11 +11,11 @@ from rulegen.emit.sql.strings import string
 from rulegen.errors import RulegenError
 from rulegen.tree.columns import Category, Column
 from rulegen.tree.dates import last_at_most
+from rulegen.tree.value_types import sentinels, value_type
 
-_YES_OR_NO = {"yes": True, "t": True, "true": True}
-_YES_OR_NO |= {"no": False, "f": False, "false": False}
-# A boolean as text, from a file or cast from a column, in lower case.
-_SPELLINGS = {False: ("false", "0"), True: ("true", "1")}
+# Text that a CSV reader or a cast takes for a boolean, in lower case.
+_SPELLINGS = {False: ("false", "f", "no", "0"), True: ("true", "t", "yes", "1")}
+_WORDS = {word: value for value, words in _SPELLINGS.items() for word in words[:3]}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Operand:
 
     @property
     def is_text(self) -> bool:
-        return any(isinstance(value, str) for value in self.column.categories[:1])
+        return value_type(self.column) == "text"
 
     @property
     def is_cleaned(self) -> bool:
@@ -36,7 +37,7 @@ class Operand:
 
     @property
     def is_numeric(self) -> bool:
-        return self.column.kind in ("number", "category") and not self.is_text
+        return value_type(self.column) in ("number", "integer")
 
     @property
     def nan(self) -> Nan | None:
@@ -49,9 +50,11 @@ class Operand:
 
     def nullable(self) -> str:
         """What is NULL when the value is missing. Text keeps its markers."""
-        if self.is_text or not self.column.markers:
+        if self.is_text:
             return self.name
-        return self._unless_marked(self.name)
+        return (
+            self._number() if sentinels(self.column) else self._unless_marked(self.name)
+        )
 
     def compared(self) -> str:
         """What stands to the left of a comparison."""
@@ -95,10 +98,16 @@ class Operand:
         return string(text + self.dialect.strings.terminator, self.dialect)
 
     def _unless_marked(self, value: str) -> str:
-        if not self.column.markers:
+        as_numbers = sentinels(self.column)
+        words = [
+            word
+            for word in self.column.markers
+            if not math.isfinite(as_numbers.get(word, math.nan))
+        ]
+        if not words:
             return value
-        markers = [self._exact_literal(marker) for marker in self.column.markers]
-        is_marker = membership(self._exact(self._text()), markers)
+        literals = [self._exact_literal(word) for word in words]
+        is_marker = membership(self._exact(self._text()), literals)
         return f"CASE WHEN {is_marker} THEN NULL ELSE {value} END"
 
     def _clean_text(self) -> str:
@@ -107,21 +116,27 @@ class Operand:
     def _number(self) -> str:
         if not self.is_cleaned:
             return self.name
-        # The column itself is cast, not its text, in case it already holds numbers.
+        syntax = self.dialect.numbers
         sizes = (abs(int(value)) for value in self.column.categories)
-        if max(sizes, default=0) >= numbers.EXACT_INTEGERS:
-            return self.dialect.numbers.to_integer.format(self.nullable())
-        return self.dialect.numbers.to_double.format(self.nullable())
+        are_large = max(sizes, default=0) >= numbers.EXACT_INTEGERS
+        cast = syntax.to_integer if are_large else syntax.to_double
+        # The column itself is cast, not its text, in case it already holds numbers.
+        number = cast.format(self._unless_marked(self.name))
+        for sentinel in sorted(
+            set(filter(math.isfinite, sentinels(self.column).values()))
+        ):
+            number = f"NULLIF({number}, {numbers.threshold(sentinel, syntax)})"
+        return number
 
     def _category_text(self, value: str) -> str:
         text, pattern = self._exact_literal(value), self.dialect.strings.yes_or_no
-        if pattern is None or value.lower() not in _YES_OR_NO:
+        meaning = _WORDS.get(value.lower())
+        # Among other letters, t and f are just letters.
+        is_letter = len(value) == 1 and len(self.column.categories) > 2
+        if pattern is None or meaning is None or is_letter:
             return text
-        meanings = [_YES_OR_NO.get(str(c).lower()) for c in self.column.categories[:3]]
-        if meanings not in ([False, True], [True, False], [False], [True]):
-            return text
-        word = string(str(_YES_OR_NO[value.lower()]).lower(), self.dialect)
-        return pattern.format(self.name, text, word)
+        as_cast = string(_SPELLINGS[meaning][0], self.dialect)
+        return text if as_cast == text else pattern.format(self.name, text, as_cast)
 
     def _moment(self, threshold: float) -> str:
         years, last = self.moments.years, last_at_most(threshold, self.column.kind)

@@ -8,14 +8,14 @@ still meets only the tests on its own path.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from rulegen.emit.sql.conditions import Condition, condition, taken_branches
+from rulegen.emit.sql.conditions import Condition, all_of, condition, taken_branches
 from rulegen.emit.sql.operands import Operand
 from rulegen.tree.nodes import CategorySplit, Tree
 
 
 @dataclass(frozen=True)
 class When:
-    condition: str
+    condition: Condition
     then: "Case | str"
 
 
@@ -110,13 +110,7 @@ class Shaper:
                     break
                 tests = (*guards, condition(split, operand, fork, not present & bit))
                 if levels > 1:
-                    yield When(_all(tests), self._result(index, below, levels - 1))
+                    yield When(all_of(tests), self._result(index, below, levels - 1))
                 else:
                     yield from self._whens(index, below, levels, tests)
-        yield When(_all(guards), plan.answer)
-
-
-def _all(tests: Sequence[Condition]) -> str:
-    if len(tests) == 1:
-        return str(tests[0])
-    return " AND ".join(test.grouped() for test in tests)
+        yield When(all_of(guards), plan.answer)
