@@ -56,10 +56,12 @@ class Values:
 
     codes: NDArray[Any]
     distinct: list[Any]
+    # The source has them as categories, so integers among them are no quantities.
+    declared: bool = False
 
     def take(self, rows: Mask) -> Values:
         codes, used = compact(self.codes[rows], len(self.distinct))
-        return Values(codes, [self.distinct[i] for i in used.tolist()])
+        return Values(codes, [self.distinct[i] for i in used.tolist()], self.declared)
 
     def spread(self, by_entry: Sequence[Any] | NDArray[Any], dtype: Any) -> Any:
         """An array by row, from one item for each entry of `distinct`."""

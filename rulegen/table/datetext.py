@@ -84,9 +84,12 @@ def _each(cells: Any, read: Callable[[str], _Readings]) -> Floats:
 
 def _formatted(text: str, date_format: str) -> _Readings:
     try:
-        return [microseconds(datetime.strptime(text, date_format))] * len(ORDERS)
+        moment = datetime.strptime(text, date_format)
     except (ValueError, re.error):
         return [None] * len(ORDERS)
+    # strptime needs no leading zeros, and so would read the number 199911 as %Y%m%d.
+    is_number = text.isdigit() and moment.strftime(date_format) != text
+    return [None if is_number else microseconds(moment)] * len(ORDERS)
 
 
 def _day(text: str, date_format: str | None) -> _Readings:

@@ -5,6 +5,7 @@ module takes over: it is slower, but it knows line numbers and sees an unclosed 
 """
 
 import csv
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -18,10 +19,12 @@ from rulegen.options.tables import Reading
 from rulegen.table import grid
 from rulegen.table.arrow import text_bytes
 from rulegen.table.layout import HEAD, Layout, Record, find_layout
-from rulegen.table.opening import LocalFile, lines, temporary
-from rulegen.table.table import Habits, Table
+from rulegen.table.opening import LocalFile, lines
+from rulegen.table.table import Habits, Table, quoted
 
-_SEPARATORS = ",;\t|"
+# The least likely to be inside a cell comes first.
+_SEPARATORS = "\t;|,"
+_QUOTED = re.compile(r"""(?<![^\s;|,])"(?:[^"]|"")*+"|["']""")
 _BLOCK = 1 << 21
 
 
@@ -129,25 +132,21 @@ def _is_regular(column: Any) -> bool:
 
 
 def _sniffed(local: LocalFile, skip: int) -> str:
-    head = [line for line in islice(lines(local), skip, skip + HEAD) if line.strip()]
-    sample = "".join(head)
-    present = [separator for separator in _SEPARATORS if separator in sample]
-    if len(present) < 2:
-        return (*present, ",")[0]
-    import duckdb  # late: most files hold only one of the separators
-
-    copy = temporary([sample.encode()], local.name)
-    # A parameter would make DuckDB import pandas.
-    path = copy.path.replace("'", "''")
-    query = f"""
-        SELECT Delimiter FROM sniff_csv('{path}', quote='"', escape='"', comment='',
-            all_varchar=true, strict_mode=false, ignore_errors=true)
-    """
+    # Without quotes, as the sniffer takes any mark between two of them for a separator.
+    head = "".join(islice(lines(local), skip, skip + HEAD))
+    rows = _QUOTED.sub("", head).splitlines()
+    # The separator is on the most lines: on the header, unlike a decimal comma.
+    counts = {mark: sum(mark in row for row in rows) for mark in _SEPARATORS}
+    candidates = [mark for mark in counts if counts[mark] == max(counts.values())]
+    if len(candidates) == 1 or not any(counts.values()):
+        return candidates[-1]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = candidates
+    sample = "\n".join(row for row in rows if all(mark in row for mark in candidates))
     try:
-        with duckdb.connect() as connection:
-            ((separator,),) = connection.execute(query).fetchall()
-    except duckdb.Error:
+        return sniffer.sniff(sample, "".join(candidates)).delimiter
+    except csv.Error:
         raise RulegenError(
-            f"Cannot tell what separates the cells of {local.name}. Give --separator."
+            f"Cannot tell whether the separator of {local.name} is "
+            f"{' or '.join(map(quoted, candidates))}. Give --separator."
         ) from None
-    return str(separator)

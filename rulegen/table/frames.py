@@ -125,7 +125,7 @@ def _grid(
         )
     n_rows, width = shape
     if names is None:
-        return Table(_default_names(width), n_rows, cells, named=False, matrix=matrix)
+        return Table(_default_names(width), n_rows, cells, naming="none", matrix=matrix)
     return Table(_names(range(width), names), n_rows, cells, matrix=matrix)
 
 
@@ -164,7 +164,7 @@ def _data_frame(frame: Any, names: Sequence[str] | None) -> Table:
         _names(own, names),
         len(frame),
         lambda i: _column(frame[own[i]] if unique else frame.iloc[:, i]),
-        named=names is not None or own != list(range(len(own))),
+        naming="own" if names or own != list(range(len(own))) else "numbered",
     )
 
 
@@ -227,7 +227,7 @@ def _extension_array(array: Any) -> Typed:
         codes, used = compact(
             array.codes.astype(np.int32) % len(distinct), len(distinct)
         )
-        return Values(codes, [distinct[i] for i in used.tolist()])
+        return Values(codes, [distinct[i] for i in used.tolist()], declared=True)
     if hasattr(array, "__arrow_array__"):
         import pyarrow as pa
 

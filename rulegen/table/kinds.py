@@ -3,6 +3,7 @@
 import datetime
 import math
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,9 +69,8 @@ def without_markers(
     distinct = [
         v if f is None else None for v, f in zip(cells.distinct, found, strict=True)
     ]
-    return Values(cells.codes, distinct), tuple(
-        sorted({f for f in found if f is not None})
-    )
+    markers_met = sorted({marker for marker in found if marker is not None})
+    return replace(cells, distinct=distinct), tuple(markers_met)
 
 
 def encode(
@@ -155,6 +155,10 @@ def _of_one_type(cells: Values, site: Site, categorical: bool) -> Typed:
         return cells
     if types == {bool} or (categorical and types <= {int, float}):
         return cells
+    if types == {int} and cells.declared:
+        return cells
+    if types == {int} and all(v is not None and v in _INT64 for v in cells.distinct):
+        return Numbers(cells.spread(cells.distinct, np.int64), as_integers=True)
     if types <= {int, float, bool}:
         return Numbers(as_floats(cells), as_integers=float not in types)
     require(
@@ -192,7 +196,7 @@ def _check_categories(cells: Values, site: Site) -> None:
             spellings.setdefault(loosely(value), set()).add(value)
     alike = sorted(sorted(group) for group in spellings.values() if len(group) > 1)
     if alike:
-        shown = "; ".join(map(listed, loosely, alike[:3]))
+        shown = "; ".join(map(listed, alike[:3]))
         more = f"; and {len(alike) - 3:,} more" if len(alike) > 3 else ""
         site.note(
             f"has categories that differ only in case or spaces, kept apart: {shown}{more}."

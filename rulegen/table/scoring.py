@@ -116,16 +116,18 @@ def _places(table: Table, columns: Sequence[Column], n_inputs: int) -> list[int]
     if not table.names and not table.n_rows:
         return [0] * len(columns)
     width = len(table.names)
-    if not table.named and width == n_inputs:
-        return [column.position for column in columns]
-    # Stand-in names match too: they are what training gave a table like this one.
-    if not table.named and not (width > n_inputs and table.names[0] == "0"):
+    by_name = table.naming == "own" or (
+        table.naming == "numbered" and all(table.matches(c.name) for c in columns)
+    )
+    if by_name:
+        return [table.find(c.name, ", which the model needs") for c in columns]
+    if width != n_inputs:
         raise RulegenError(
             f"The table has {counted(width, 'column')} and no names, and the model was "
             f"trained on {n_inputs:,}. Give the same columns in the same order, "
             "without the target, or give names."
         )
-    return [table.find(column.name, ", which the model needs") for column in columns]
+    return [column.position for column in columns]
 
 
 def _with_target(
@@ -134,7 +136,10 @@ def _with_target(
     """The rows that have a target, and their target."""
     if not table.n_rows:
         raise RulegenError(f"{table.title} has no rows to score.")
-    given = target.name if labels is None else labels
+    given = labels
+    if labels is None:
+        # An array that holds its target has the stand-in names that training gave it.
+        given, table = target.name, replace(table, naming="own")
     site = Site(table, target.name, notes)
     column = _as_column(target)
     cells = conformed(given_column(table, given, "target")[2], column, site, reading)
@@ -153,6 +158,6 @@ def _with_target(
 def _as_column(target: Target) -> Column:
     classes: tuple[Any, ...] = target.classes
     kind: Kind = "category" if classes else "number"
-    if classes == (False, True) and type(classes[0]) is bool:
+    if classes and type(classes[0]) is bool:
         kind = "boolean"
     return Column(target.name, kind, 0, classes)

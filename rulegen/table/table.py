@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -40,8 +40,9 @@ class Table:
     cells: Callable[[int], Cells]
     # The file's name, or "" for a table in memory.
     source: str = ""
-    # False when `names` are stand-ins, so that columns are matched by position.
-    named: bool = True
+    # "none": `names` are stand-ins, so columns are matched by position. "numbered": they
+    # are pandas' default labels, which may or may not be the ones that training had.
+    naming: Literal["own", "numbered", "none"] = "own"
     # The whole table, when it is all numbers and already in one piece.
     matrix: Matrix | None = None
     # The Arrow table behind a file.

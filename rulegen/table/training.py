@@ -178,7 +178,7 @@ def _passes_through(table: Table, plan: _Plan, reading: Reading, few: bool) -> b
         return True
     if table.matrix is None or plan.categorical or reading.missing or few:
         return False
-    return not table.named or not any(map(_IDENTIFIER.search, table.names))
+    return table.naming == "none" or not any(map(_IDENTIFIER.search, table.names))
 
 
 def _as_they_are(table: Table, plan: _Plan) -> tuple[tuple[Column, ...], Matrix]:

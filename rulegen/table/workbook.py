@@ -66,9 +66,9 @@ def _sheet(
             raise RulegenError(
                 f"{source} has no sheet {quoted(wanted)}. Its sheets are {listed(names, 12)}."
             )
-        return workbook.get_sheet_by_name(name), []
+        return workbook.get_sheet_by_name(name, load_merged_cells=False), []
     visible = (
-        workbook.get_sheet_by_name(about.name)
+        workbook.get_sheet_by_name(about.name, load_merged_cells=False)
         for about in workbook.sheets_metadata
         if about.visible == python_calamine.SheetVisibleEnum.Visible
         and about.typ == python_calamine.SheetTypeEnum.WorkSheet

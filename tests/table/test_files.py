@@ -1,0 +1,303 @@
+"""Each ordinary form of a file reads as the clean one; a broken file names its fault."""
+
+import bz2
+import csv
+import gc
+import gzip
+import io
+import json
+import lzma
+import subprocess
+import sys
+import tempfile
+import zipfile
+from datetime import date
+from pathlib import Path
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rulegen.errors import RulegenError
+from rulegen.options.tables import Reading
+from rulegen.table.sources import load
+from tests.table.reading import contents, labels, said, scoring, training
+
+ROOT = Path(__file__).parents[2]
+CLEAN = """\
+city,size,member,since,y
+Köln,1.5,true,2024-03-01,a
+München,1200.25,false,2024-03-15,b
+Köln,,true,,a
+,-3,false,2023-12-31,b
+"""
+COLUMNS = {
+    "city": ["Köln", "München", "Köln", None],
+    "size": [1.5, 1200.25, None, -3.0],
+    "member": [True, False, True, False],
+    "since": [date(2024, 3, 1), date(2024, 3, 15), None, date(2023, 12, 31)],
+}
+TYPED = pa.table(COLUMNS | {"y": list("abab")})
+HEADER, BODY = CLEAN.split("\n", 1)
+SEMICOLONS = CLEAN.replace(",", ";")
+
+
+def zipped(**members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members.items():
+            archive.writestr(zipfile.ZipInfo(name), text)
+    return buffer.getvalue()
+
+
+def parquet(table):
+    buffer = io.BytesIO()
+    pyarrow.parquet.write_table(table, buffer)
+    return buffer.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    buffer = io.BytesIO()
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+def quoted_all(separator):
+    rows = csv.reader(io.StringIO(CLEAN))
+    return "".join(separator.join(f'"{cell}"' for cell in row) + "\n" for row in rows)
+
+
+SHEET = [TYPED.column_names, *(list(row.values()) for row in TYPED.to_pylist())]
+FORMS = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "both marks": SEMICOLONS.replace(".", ",").replace("1200", "1.200"),
+    "thousands": CLEAN.replace("1200.25", '"1,200.25"'),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "byte-order mark and quotes": quoted_all(",").encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 unmarked": CLEAN.encode("utf-16-le"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "title": "Members\n" + CLEAN,
+    "title with a comma": "Members, March\n\n" + SEMICOLONS,
+    "titles from a spreadsheet": "Members,,,,\nSaved:,today,,,\n,,,,\n" + CLEAN,
+    "separator hint": "sep=;\n" + SEMICOLONS,
+    "empty lines": "\n" + CLEAN.replace("\n", "\n\n"),
+    "blank lines": CLEAN.replace("\n", "\n  \n"),
+    "empty rows": CLEAN.replace("\n", "\n,,,,\n"),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "empty first column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "rows end in a separator": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "one row ends in a separator": CLEAN.replace(",a\n", ",a,\n", 1),
+    "header ends in a separator": HEADER + ",\n" + BODY,
+    "header repeated": CLEAN.replace("b\n", f"b\n{HEADER}\n", 1),
+    "spaces": CLEAN.replace(",", " , "),
+    "spaces before quotes": quoted_all(", "),
+    "markers": CLEAN.replace(",,true,,", ",NA,true,#N/A,").replace("\n,", "\n?,"),
+    "capital booleans": CLEAN.replace("true", "TRUE").replace("false", "False"),
+    "gzip": gzip.compress(CLEAN.encode("cp1252"), mtime=0),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip": zipped(members=CLEAN),
+    "parquet": parquet(TYPED),
+    "workbook": workbook(data=SHEET),
+    "workbook with a title": workbook(empty=[], data=[[], ["Members"], [], *SHEET]),
+    "json lines": "".join(json.dumps(r, default=str) + "\n" for r in TYPED.to_pylist()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_form_reads_as_the_clean_file(form, file):
+    path = file(FORMS[form])
+    dataset = training(path)
+    assert contents(dataset) == COLUMNS
+    assert labels(dataset) == list("abab")
+    assert dataset.n_inputs == 4
+    clean = training(file(CLEAN))
+    assert contents(clean, scoring(path, clean)) == COLUMNS
+
+
+def test_encoding_other_than_utf8_is_told(file):
+    text = "年龄,y\n青年,否\n中年,是\n青年,是\n"
+    dataset = training(file(text.encode("gbk")))
+    assert contents(dataset) == {"年龄": ["青年", "中年", "青年"]}
+    assert "gb18030" in said(dataset)
+    assert training(file(text)).notes == ()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_first_accent_may_come_late(encoding, file):
+    text = "x,y\n" + "plain,a\n" * 50_000 + "Québec,b\n"
+    assert training(file(text.encode(encoding))).columns[0].categories[0] == "Québec"
+
+
+def test_utf8_character_may_straddle_blocks(file):
+    for padding in range(3):
+        text = "x" * (padding + 1) + ",y\n" + "北京上海广州,a\n" * 10_000
+        dataset = training(file(text))
+        assert dataset.columns[0].categories == ("北京上海广州",)
+
+
+def test_options_settle_what_the_file_cannot(file):
+    text = "a,b\nc\nx:y\nЖ:1\nЖ:2\n".encode("koi8-r")
+    dataset = training(file(text), encoding="koi8-r", separator=":", skip_rows=2)
+    assert contents(dataset) == {"x": ["Ж", "Ж"]}
+
+
+@pytest.mark.parametrize("text", [BODY.replace(",", "\t"), CLEAN])
+def test_names_serve_with_and_without_a_header(text, file):
+    assert contents(training(file(text), names=HEADER.split(","))) == COLUMNS
+
+
+def test_header_in_another_case(file):
+    upper = file(HEADER.upper() + "\n" + BODY)
+    assert training(upper, ignore="city").target_name == "Y"
+    clean = training(file(CLEAN))
+    assert contents(clean, scoring(upper, clean)) == COLUMNS
+
+
+def test_row_numbers_from_pandas_are_left_out(file):
+    dataset = training(file(",x,y\n0,5,a\n1,5,b\n2,6,a\n"))
+    assert list(contents(dataset)) == ["x"]
+
+
+def test_sheet_by_name_or_number(file):
+    path = file(workbook(notes=[["x", "y"], [1, "a"]], Data=SHEET))
+    assert "--sheet" in said(training(path))
+    for sheet in ("data", "2", 2):
+        assert contents(training(path, sheet=sheet)) == COLUMNS
+
+
+def test_open_files_and_standard_input(monkeypatch):
+    assert contents(training(io.StringIO(CLEAN))) == COLUMNS
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(FORMS["gzip"])))
+    table = load("-", Reading())
+    assert contents(training(table)) == contents(training(table)) == COLUMNS
+
+
+def test_no_temporary_file_is_left(file, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    training(file(FORMS["gzip"]))
+    gc.collect()
+    assert not list(scratch.iterdir())
+
+
+MANY = "x,y\n" + "1,a\n" * 600_000
+REFUSED = {
+    "empty": ("", {}, "is empty"),
+    "only a header": ("x,y\n", {}, "has no rows"),
+    "no header": (BODY, {}, "give --names"),
+    "wrong names": (BODY, {"names": ["x", "y"]}, "2 names, but .* has 5 columns"),
+    "short row": ("x,z,y\n1,2,a\n\n3,b\n4,5,a\n", {}, "line 4: this row has 2 cells"),
+    "long row": ("x,y\n1,a\n2,b,c\n3,a\n", {}, "line 3: this row has 3 cells"),
+    "late long row": (MANY + "2,b,c\n", {}, "line 600002: this row has 3 cells"),
+    "open quote": ('x,y\n1,a\n2,"b\n3,a\n', {}, "line 3: a quote opens"),
+    "late open quote": (MANY + '2,"b\n3,a\n', {}, "line 600002: a quote opens"),
+    "stray quote": ('x,y\n1,"a\n2,b\n3,"a"\n', {}, "line 2: a quote opens"),
+    "same name twice": ("x,x,y\n1,2,a\n", {}, '2 columns named "x"'),
+    "wrong encoding": (
+        FORMS["windows-1252"],
+        {"encoding": "utf-8"},
+        "line 2: .*--encoding",
+    ),
+    "binary": (bytes(range(256)) * 4, {}, "not text"),
+    "cut gzip": (FORMS["gzip"][:-20], {}, "damaged or cut short"),
+    "cut parquet": (FORMS["parquet"][:-20], {}, "damaged or cut short"),
+    "cut workbook": (FORMS["workbook"][:-200], {}, "damaged or cut short"),
+    "two in an archive": (zipped(a=CLEAN, b=CLEAN), {}, "holds 2 files"),
+    "no such sheet": (FORMS["workbook"], {"sheet": "x"}, 'sheets are "data"'),
+    "cut json": ('{"x": 1, "y": 2}\n{"x": ', {}, "line 2: .*JSON object"),
+    "long separator": (CLEAN, {"separator": "::"}, "one ASCII character"),
+    "unknown encoding": (CLEAN, {"encoding": "hex"}, "no encoding 'hex'"),
+    "negative skip": (CLEAN, {"skip_rows": -1}, "0 or more"),
+}
+
+
+@pytest.mark.parametrize("fault", REFUSED)
+def test_refusal_names_the_cause(fault, file):
+    content, options, message = REFUSED[fault]
+    with pytest.raises(RulegenError, match=message):
+        training(file(content), **options)
+
+
+def test_absent_file_and_folder(tmp_path):
+    for path in (tmp_path / "absent.csv", tmp_path):
+        with pytest.raises(RulegenError, match="Cannot read"):
+            training(path)
+
+
+def test_line_numbers_count_all_that_precedes(file):
+    rows = "".join(f"{n},{n}\n" for n in range(10))
+    text = f'Title\n\nx,y\n1,"two\nlines"\n\n,\n{rows}12k,1\n'
+    with pytest.raises(RulegenError, match='line 18, column "x".*"12k"'):
+        training(file(text), task="classification")
+
+
+CELLS = st.text(st.sampled_from('ab,;|\t"\n\r \\é'), max_size=5)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=5), st.sampled_from(",;\t|")
+)
+def test_whatever_csv_writes_is_read_back(rows, separator):
+    rows = [("id", "u", "v"), *((str(n), *row) for n, row in enumerate(rows))]
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows(rows)
+    table = load(io.BytesIO(text.getvalue().encode()), Reading(encoding="utf-8"))
+    assert [tuple(row.values()) for row in table.arrow.to_pylist()] == rows[1:]
+
+
+def test_reading_files_does_not_import_pandas(file):
+    paths = [str(file(content)) for content in FORMS.values()]
+    code = """if True:
+        import sys
+        from tests.table.reading import scoring, training
+        for path in sys.argv[1:]:
+            scoring(path, training(path))
+            assert "pandas" not in sys.modules, path
+    """
+    subprocess.run([sys.executable, "-c", code, *paths], check=True, cwd=ROOT)
+
+
+def test_open_tables_read_as_published(shared):
+    folder = shared / "data" / "open"
+    with open(folder / "index.csv", encoding="utf-8") as index:
+        tables = list(csv.DictReader(index))
+    assert tables
+    for about in tables:
+        path = folder / f"{about['name']}.csv.gz"
+        dataset = training(path, about["target"])
+        assert bool(dataset.classes) == (about["task"] == "classification")
+        with gzip.open(path, "rt", encoding="utf-8", newline="") as text:
+            header, *rows = csv.reader(text)
+        expected = {
+            name: published(cells)
+            for name, cells in zip(header[:-1], zip(*rows, strict=True), strict=False)
+            if any(cells)
+        }
+        assert contents(dataset) == expected
+
+
+def published(cells):
+    try:
+        return [float(cell) if cell else None for cell in cells]
+    except ValueError:
+        return [cell.strip(" ") or None for cell in cells]
