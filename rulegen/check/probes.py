@@ -14,6 +14,7 @@ from rulegen.tree.nodes import CategorySplit, Split, ThresholdSplit
 from rulegen.tree.value_types import sentinels, value_type
 
 Row = dict[str, object]
+_UNNAMED = 10
 
 
 def probe_rows(model: TreeModel) -> list[Row]:
@@ -72,7 +73,12 @@ class _Choices:
         return self.values[0]
 
     def edges(self, split: Split) -> list[Any]:
-        return list(self.values)
+        """Of values that the split does not name, all go one way and a few will do."""
+        assert isinstance(split, CategorySplit)
+        named = {value for group in split.groups for value in group}
+        others = [value for value in self.values if value not in named]
+        # Unseen values and None come last.
+        return [value for value in self.values if value in named] + others[-_UNNAMED:]
 
     def divide(self, split: Split) -> list["Domain"]:
         assert isinstance(split, CategorySplit)
