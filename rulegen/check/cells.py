@@ -20,9 +20,12 @@ class Stored:
     values: Sequence[Any]
 
 
-def store(column: Column, cells: Sequence[Any]) -> Stored:
+def store(column: Column, cells: Sequence[Any], *, may_mix: bool) -> Stored:
+    """With `may_mix`, numbers stay numbers beside their markers, as SQLite has it."""
     types = set(map(type, cells)) - {type(None)}
     storage = _storage(column, types, cells)
+    if may_mix and column.kind == "number" and storage == "text":
+        return Stored(column.name, storage, cells)
     if storage == "timestamp":
         cells = [cell and _utc(cell) for cell in cells]
     elif not types <= {_PYTHON_TYPES[storage]}:
@@ -45,8 +48,10 @@ _PYTHON_TYPES: dict[Storage, Any] = {
 
 
 def _storage(column: Column, types: set[type], cells: Sequence[Any]) -> Storage:
+    # A column that needs cleaning held text in training. Among numbers, only markers do.
     is_cleaned = column.trim or bool(column.markers)
-    if str in types or value_type(column) == "text" or (is_cleaned and not types):
+    is_numeric = value_type(column) in ("number", "integer")
+    if str in types or value_type(column) == "text" or (is_cleaned and not is_numeric):
         return "text"
     if column.kind == "boolean":
         return "boolean"

@@ -30,6 +30,8 @@ class Engine(ABC):
     dialect: str
     # For messages. It never holds a password.
     name: str
+    # Whether one column can hold both numbers and text.
+    mixes_types = False
 
     @abstractmethod
     def select_from(
@@ -51,7 +53,10 @@ class Engine(ABC):
 
     def run(self, sql: str, columns: Sequence[Column], cells: Cells) -> list[Row]:
         """The answer for each row, as a tuple of one. `cells` are by column."""
-        table = [store(*pair) for pair in zip(columns, cells, strict=True)]
+        table = [
+            store(*pair, may_mix=self.mixes_types)
+            for pair in zip(columns, cells, strict=True)
+        ]
         n_rows = len(cells[0]) if cells else 1
         names = (column.name for column in columns)
         key = free_name("rulegen_row", names, DIALECTS[self.dialect])

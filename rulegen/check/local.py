@@ -111,6 +111,7 @@ class Sqlite(_Embedded):
     dialect = "sqlite"
     name = "SQLite"
     error = sqlite3.Error
+    mixes_types = True
 
     def connect(self, path: Path | None) -> Any:
         if path is None:

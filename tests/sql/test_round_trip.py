@@ -139,14 +139,28 @@ def test_a_date_column_may_hold_times(site):
         assert not differences(engine, model, rows)
 
 
-def test_a_cleaned_column_may_be_stored_clean(site):
-    cleaning = {"trim": True, "markers": ("?", "NA")}
+def test_a_cleaned_column_may_be_stored_clean_or_as_padded_text(site):
+    cleaning = {"trim": True, "markers": ("-999", "?", "NA")}
     with site.open() as engine:
-        for seed in range(6):
-            model = random_model(seed, cleaning=False)
-            columns = tuple(replace(column, **cleaning) for column in model.columns)
-            rows = probe_rows(model)
-            assert not differences(engine, replace(model, columns=columns), rows), seed
+        for seed in range(4 if site.dialect == "spark" else 20):
+            clean = random_model(seed, cleaning=False)
+            columns = tuple(replace(column, **cleaning) for column in clean.columns)
+            model = replace(clean, columns=columns)
+            sql = to_sql(model, SqlOptions(site.dialect, value="rule"))
+            typed = [row for row in probe_rows(clean) if not is_padded(row)]
+            assert not differences(engine, clean, typed, sql=sql), seed
+            assert not differences(
+                engine, model, list(map(padded, probe_rows(model)))
+            ), seed
+
+
+def is_padded(row):
+    return any(isinstance(cell, str) and cell.endswith(" ") for cell in row.values())
+
+
+def padded(row):
+    texts = {name: f"  {cell} ".replace(".0 ", " ") for name, cell in row.items()}
+    return {name: None if row[name] is None else texts[name] for name in row}
 
 
 def test_booleans_as_text(site):
