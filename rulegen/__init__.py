@@ -1,5 +1,7 @@
 """Learn a decision tree from a table and compile it to Python, SQL and rules."""
 
+from rulegen.api import gains, load, train
 from rulegen.errors import RulegenError
+from rulegen.model import Explanation, Model
 
-__all__ = ["RulegenError"]
+__all__ = ["Explanation", "Model", "RulegenError", "gains", "load", "train"]

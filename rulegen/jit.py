@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -61,3 +63,19 @@ def in_parallel(work: Callable[[T], R], tasks: Iterable[T], threads: int) -> lis
         for other in others:
             other.result()
     return [results[index] for index in range(len(tasks))]
+
+
+def before_compiling(announce: Callable[[], None]) -> AbstractContextManager[object]:
+    """While this is open, `announce` is called once if a kernel is not in the cache."""
+    waiting = [announce]
+
+    def on_start(_self: object, _event: object) -> None:
+        while waiting:
+            waiting.pop()()
+
+    methods = {"on_start": on_start, "on_end": lambda _self, _event: None}
+    listener = type("Announcer", (event.Listener,), methods)()
+    return cast(
+        AbstractContextManager[object],
+        event.install_listener("numba:compile", listener),
+    )

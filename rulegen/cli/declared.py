@@ -11,14 +11,17 @@ from rulegen.options.declare import Declaration, Options
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def with_options(*groups: type[Options]) -> Callable[[F], F]:
-    """Give a command every option of these groups, as keywords for `distribute`."""
+def with_options(
+    *groups: type[Options], only: tuple[str, ...] = ()
+) -> Callable[[F], F]:
+    """Give a command the options of these groups, or `only` some, as keywords."""
 
     def decorate(command: F) -> F:
         for group in reversed(groups):
             for name, declaration in reversed(group.declared().items()):
-                default = getattr(group, name)
-                command = _click_option(name, declaration, default)(command)
+                if not only or name in only:
+                    default = getattr(group, name)
+                    command = _click_option(name, declaration, default)(command)
         return command
 
     return decorate
@@ -42,7 +45,7 @@ def _click_option(
     return click.option(
         flag,
         type=choice if declaration.choices else declaration.parse,
-        default=default,
+        default=None if default is None else str(default),
         show_default=default is not None,
         metavar=declaration.metavar,
         help=declaration.help,

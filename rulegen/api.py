@@ -1,0 +1,45 @@
+"""The functions of the `rulegen` package. They import NumPy and numba only when called."""
+
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from rulegen.loading import load_model
+from rulegen.model import Model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def train(data: Any, target: Any = None, **options: Any) -> Model:
+    """Learn a tree from a file, DataFrame, Arrow table, list of dicts or matrix.
+
+    `target` names the column to predict, or gives one value for each row. The options
+    are those of `rulegen train --help`, with underscores for dashes.
+    """
+    from rulegen.fitting import Fitting
+
+    fitting = Fitting(data, target, options)
+    model = fitting.learner.fit()
+    return Model(model, (*fitting.dataset.notes, *fitting.findings(model)))
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Open a `model.json`, or a tree written as text in a `.tree` file."""
+    return Model(load_model(path))
+
+
+def gains(data: Any, target: Any = None, **options: Any) -> "pd.DataFrame":
+    """Each column's gain, gain ratio, Gini index and threshold as the root's test.
+
+    For a numeric target, the variance gain and threshold. The target's own entropy or
+    variance is in the result's `attrs`.
+    """
+    import pandas as pd
+
+    from rulegen.fitting import measure_gains
+
+    figures, _ = measure_gains(data, target, options)
+    table = pd.DataFrame.from_dict(figures.pop("columns"), orient="index")
+    table = table.fillna(float("nan")).infer_objects().rename_axis("column")
+    table.attrs.update(figures.items())
+    return table

@@ -1,0 +1,40 @@
+"""`rulegen gains`."""
+
+import json
+from typing import Any
+
+import click
+
+from rulegen.cli.console import note
+from rulegen.cli.figures import aligned, figure
+from rulegen.cli.training import with_table, working
+
+
+@click.command("gains")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@with_table
+def command(data: str, target: str, as_json: bool, **options: Any) -> None:
+    """Show what each column of DATA would gain as the first test."""
+    with working("Measuring"):
+        from rulegen.fitting import measure_gains  # late: imports numba
+
+        gains, notes = measure_gains(data, target, options)
+    for text in notes:
+        note(text)
+    if as_json:
+        click.echo(json.dumps(gains, indent=2, ensure_ascii=False))
+        return
+    columns = gains.pop("columns")
+    for impurity, value in gains.items():
+        click.echo(f"The {impurity} of {target} is {figure(value)}.\n")
+    lines = [
+        [name, *(_cell(key, value) for key, value in figures.items())]
+        for name, figures in columns.items()
+    ]
+    if lines:
+        click.echo(aligned([["column", *next(iter(columns.values()))], *lines]))
+
+
+def _cell(key: str, value: float | str | None) -> str:
+    is_threshold = key.endswith("threshold") and isinstance(value, float)
+    return f"{value:.15g}" if is_threshold else figure(value)

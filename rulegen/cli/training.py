@@ -1,0 +1,117 @@
+"""What `train` and `build` share: their options, and training with a commentary."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rulegen.cli.console import note, progress
+from rulegen.cli.declared import F, with_options
+from rulegen.cli.figures import aligned
+from rulegen.options.tables import ColumnChoices, Reading
+from rulegen.options.training import Settings
+from rulegen.tree.model import TreeModel
+
+if TYPE_CHECKING:
+    from rulegen.fitting import Fitting
+
+MAX_COLUMNS_LISTED, MAX_IMPORTANCES_LISTED = 100, 8
+
+
+def with_table(command: F) -> F:
+    """DATA, its target, and the options that say how to read it."""
+    command = with_options(ColumnChoices, Reading)(command)
+    help = "The column to predict."
+    command = click.option("-t", "--target", required=True, metavar="COL", help=help)(
+        command
+    )
+    return click.argument("data")(command)
+
+
+def with_training(command: F) -> F:
+    return with_table(with_options(Settings)(command))
+
+
+def input_paths(options: Mapping[str, Any], *others: str | None) -> list[Path]:
+    """The files that no output may replace."""
+    paths = (*others, options["validation"])
+    return [Path(path) for path in paths if isinstance(path, str)]
+
+
+@contextmanager
+def working(text: str) -> Iterator[Callable[[str], None]]:
+    """`progress`, which also explains the wait if kernels must be compiled."""
+    from rulegen.jit import before_compiling  # late: imports numba
+
+    message = "Compiling kernels for this machine. This takes some seconds, only once."
+    with progress(text) as report, before_compiling(lambda: note(message)):
+        yield report
+
+
+@contextmanager
+def training(data: str, target: str, options: Mapping[str, Any]) -> Iterator["Fitting"]:
+    """Read the table, say what was read, and show progress while the caller trains."""
+    with working("Training") as report:
+        from rulegen.fitting import Fitting
+
+        fitting = Fitting(data, target, options, report)
+        _describe_table(fitting)
+        yield fitting
+
+
+def describe_model(fitting: "Fitting", model: TreeModel) -> None:
+    from rulegen.table.table import counted
+
+    assert model.training is not None
+    how = model.training
+    rules = counted(len(model.tree.rule_numbers), "rule")
+    note(f"Learnt {rules} by {how.algorithm} ({how.criterion}; pruning: {how.prune}).")
+    names = [column.name for column in model.columns]
+    ranked = sorted(zip(how.importances, names, strict=True), key=lambda item: -item[0])
+    if ranked:
+        listed = [
+            f"{name} {share:.0%}" for share, name in ranked[:MAX_IMPORTANCES_LISTED]
+        ]
+        rest = len(ranked) - len(listed)
+        note(f"Importance: {', '.join(listed)}{f', and {rest} more' if rest else ''}.")
+    for finding in fitting.findings(model):
+        note(finding)
+
+
+def _describe_table(fitting: "Fitting") -> None:
+    import numpy as np
+
+    from rulegen.table.table import counted, quoted
+
+    dataset, target = fitting.dataset, fitting.learner.target
+    note(f"Read {counted(len(dataset.target), 'row')} of {fitting.table.title}.")
+    listed = dataset.columns[:MAX_COLUMNS_LISTED]
+    gaps = np.isnan(dataset.values[:, : len(listed)]).mean(axis=0)
+    lines = [
+        [
+            column.name,
+            column.kind
+            + f" ({len(column.categories):,})" * (column.kind == "category"),
+            (f"{share:.1%} missing" if share >= 0.001 else "<0.1% missing")
+            * bool(share),
+        ]
+        for column, share in zip(listed, gaps, strict=True)
+    ]
+    if len(dataset.columns) > len(listed):
+        lines.append([f"and {len(dataset.columns) - len(listed):,} more", "", ""])
+    if lines:
+        note(aligned(lines, n_left=2))
+    task = (
+        f"classification ({len(target.classes):,} classes)"
+        if target.classes
+        else "regression"
+    )
+    if target.positive is not None:
+        task += (
+            f", with {quoted(target.classes[target.positive])} as the positive class"
+        )
+    note(f"Predicting {quoted(target.name)}: {task}.")
+    for text in dataset.notes:
+        note(text)

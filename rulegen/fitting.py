@@ -1,0 +1,124 @@
+"""From a user's table and options to a learner, and what to tell the user about it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from numbers import Real
+from typing import Any
+
+from rulegen.learn.gains import Gains, column_gains
+from rulegen.learn.learner import Learner
+from rulegen.learn.recipe import MIN_ROWS_FOR_CV
+from rulegen.options.declare import distribute
+from rulegen.options.tables import ColumnChoices, Reading
+from rulegen.options.training import Settings
+from rulegen.table.scoring import read_rows
+from rulegen.table.sources import load
+from rulegen.table.table import quoted
+from rulegen.table.training import read_training
+from rulegen.tree.columns import Target
+from rulegen.tree.model import TreeModel
+
+# A perfect fit is suspicious from this many rows in all, and this many for each rule.
+LEAK_ROWS, LEAK_ROWS_PER_RULE = 20, 5
+# For a numeric target, "perfect" leaves at most this share of its variance.
+LEAK_RESIDUE = 0.002
+
+
+class Fitting:
+    def __init__(
+        self,
+        data: Any,
+        target: Any,
+        options: Mapping[str, Any],
+        report: Callable[[str], None] = lambda detail: None,
+    ) -> None:
+        settings, choices, reading = distribute(
+            options, Settings, ColumnChoices, Reading
+        )
+        self.reading: Reading = reading
+        self.table = load(data, reading)
+        self.dataset = dataset = read_training(
+            self.table,
+            target,
+            choices,
+            reading,
+            few_numbers_as_categories=settings.algorithm == "id3",
+        )
+        validation = None
+        if settings.validation is not None and not isinstance(
+            settings.validation, Real
+        ):
+            is_pair = isinstance(settings.validation, tuple)
+            table, labels = (
+                settings.validation if is_pair else (settings.validation, None)
+            )
+            known = Target(dataset.target_name, dataset.classes)
+            validation = read_rows(
+                table, dataset.columns, dataset.n_inputs, reading, known, labels
+            )
+        self.learner = Learner(dataset, settings, validation, report)
+
+    def findings(self, model: TreeModel) -> Iterator[str]:
+        """What about the trained tree deserves a second look."""
+        recipe, target = self.learner.recipe, model.target
+        settings = recipe.settings
+        if (settings.algorithm, settings.prune, recipe.prune) == (
+            "cart",
+            None,
+            "pessimistic",
+        ):
+            yield (
+                f"Under {max(MIN_ROWS_FOR_CV, 2 * settings.folds)} rows are too few to "
+                "choose a size by cross-validation, so pruning was pessimistic."
+            )
+        leaves = [model.tree.nodes[i] for i in model.tree.rule_numbers]
+        answers = {target.answer(leaf.value) for leaf in leaves}
+        if target.positive is not None and len(leaves) > 1 and len(answers) == 1:
+            risks = [leaf.value[target.positive] for leaf in leaves]
+            yield (
+                f"Every rule predicts {quoted(answers.pop())}: the probability of "
+                f"{quoted(target.classes[target.positive])} runs from {min(risks):.3g} to "
+                f"{max(risks):.3g}, and the cutoff is {target.cutoff:g}. Use the "
+                "probabilities, or set a cutoff in that range."
+            )
+        if leak := _leaking_column(model):
+            yield (
+                f"{quoted(leak)} alone predicts the target. If it is not known until "
+                "the target is, it is a leak: leave it out with ignore."
+            )
+        for column in model.columns:
+            if column.kind in ("date", "timestamp"):
+                yield (
+                    f"The rules test the {column.kind} {quoted(column.name)}, so all rows "
+                    "later than these go one way. If it says when a row was recorded, "
+                    "it may be a leak: leave it out with ignore."
+                )
+
+
+def _leaking_column(model: TreeModel) -> str | None:
+    nodes = model.tree.nodes
+    root = nodes[0].counts
+    leaves = [counts for i in model.tree.rule_numbers if (counts := nodes[i].counts)]
+    if not (model.columns and model.training and root and root.rows >= LEAK_ROWS):
+        return None
+    share = max(model.training.importances)
+    name = model.columns[model.training.importances.index(share)].name
+    if root.spread:
+        left = sum(c.weight * ((c.spread or 0) / root.spread) ** 2 for c in leaves)
+        is_perfect = share * (1 - left / root.weight) >= 1 - LEAK_RESIDUE
+        return name if is_perfect else None
+    is_pure = all(max(counts.class_rows, default=0) == counts.rows for counts in leaves)
+    is_simple = len(model.columns) == 1 and root.rows >= LEAK_ROWS_PER_RULE * len(
+        leaves
+    )
+    return name if is_pure and is_simple else None
+
+
+def measure_gains(
+    data: Any, target: Any, options: Mapping[str, Any]
+) -> tuple[Gains, tuple[str, ...]]:
+    """The gains of the columns as ID3 sees them, and notes on how they were read."""
+    choices, reading = distribute(options, ColumnChoices, Reading)
+    dataset = read_training(
+        data, target, choices, reading, few_numbers_as_categories=True
+    )
+    return column_gains(dataset), dataset.notes

@@ -1,0 +1,244 @@
+"""The deepest level of a growing tree, and the work of moving down from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulegen.errors import RulegenError
+from rulegen.jit import in_parallel
+from rulegen.learn.grown import spread
+from rulegen.learn.kernels import division
+from rulegen.learn.kernels.layout import (
+    MULTIWAY,
+    N_CATEGORIES,
+    N_FIELDS,
+    NO_ROW,
+    SCORE,
+    SHARED,
+    SUMS,
+    Level,
+)
+from rulegen.learn.kernels.search import Search, Workspace, search_strip
+from rulegen.learn.presort import MIN_STRIP, Presorted
+from rulegen.learn.recipe import Recipe
+from rulegen.routes import Array
+
+# Sharing rows between branches multiplies them. This many cells at one depth is 4 GB.
+MAX_SHARED_CELLS = 250_000_000
+
+
+class Move(NamedTuple):
+    """How slots went from the last level to this one. Entries follow when searched."""
+
+    first_child: Array  # (n_parents + 1,)
+    first_copy: Array | None  # as in `scatter_entries`; None if every split is two-way
+    child_of: Array
+    moved: Array
+
+
+class Frontier:
+    def __init__(
+        self, recipe: Recipe, root: Presorted, used: Array | None, threads: int
+    ) -> None:
+        """Start from the `used` rows. With None it takes all, and overwrites `root`."""
+        self._policy, self._root, self._threads = recipe.policy, root, threads
+        self._entries = self._source = root.entries
+        self._spans = root.spans
+        self._move: Move | None = None
+        self._scratch: list[tuple[Workspace, Array]] = []
+        self._n_categories = int(root.columns[:, N_CATEGORIES].max(initial=0))
+        n_rows = recipe.data.values.shape[0]
+        has_subsets = self._n_categories and recipe.policy.category_split != MULTIWAY
+        self.groups = np.empty(
+            (len(root.spans), n_rows if has_subsets else 0), np.int32
+        )
+        rows = np.arange(n_rows, dtype=np.uint32)
+        starts = np.array([0, n_rows])
+        self.level = self._level(starts, rows, recipe.labels, recipe.y, recipe.weights)
+        if used is None:
+            division.tally_nodes(self.level, self._policy)
+        else:  # a split of its own, into the root and a node that is never opened
+            self._entries = np.empty_like(root.entries)
+            self._descend(np.array([0, 2]), (~used).astype(np.int32), None)
+
+    def search(self, is_open: Array, search: Search) -> tuple[Array, Array, Array]:
+        """Each open node's best candidate, the strip it is in, and the average gain."""
+        n_strips, n_nodes = len(self._spans), len(is_open)
+        move, spans, self._move = self._move, self._spans, None
+        if move is not None:
+            self._spans = np.empty((n_strips, n_nodes + 1), np.int64)
+            if move.first_copy is not None:
+                self._scatter(move, spans, is_open)
+        found = np.full((n_strips, n_nodes, N_FIELDS), -1.0)
+        averages = np.zeros((n_strips, n_nodes, 2))
+        longest = int((spans[:, -1] - spans[:, 0]).max()) + 1
+
+        def work(strip: int) -> None:
+            # A strip is divided and then searched while it is still in the cache.
+            workspace, spare = self._borrow(longest)
+            if move is not None and move.first_copy is None:
+                division.partition_two_way(
+                    self._source,
+                    spans[strip],
+                    move.first_child,
+                    self.level.starts,
+                    is_open,
+                    move.moved,
+                    spare,
+                    self._entries,
+                    self._spans[strip],
+                )
+            search_strip(
+                self._entries,
+                self._spans[strip],
+                self._root.first_columns[strip],
+                self.level,
+                search,
+                self._policy,
+                workspace,
+                found[strip],
+                self.groups[strip],
+                averages[strip],
+            )
+            self._scratch.append((workspace, spare))
+
+        is_small = longest * n_strips < 2 * MIN_STRIP
+        in_parallel(work, range(n_strips), 1 if is_small else self._threads)
+        self._source = self._entries
+        strips = found[:, :, SCORE].argmax(0)
+        sums = averages.sum(0)
+        average = np.where(
+            sums[:, 1] > 0, sums[:, 0] / np.maximum(sums[:, 1], 1), np.inf
+        )
+        return found[strips, np.arange(n_nodes)], strips, average
+
+    def divide(self, splits: Array, n_children: Array) -> Array:
+        """Move down. Returns the rows on either side of each threshold."""
+        root, level = self._root, self.level
+        first_child = np.zeros(len(n_children) + 1, np.int64)
+        n_children.cumsum(out=first_child[1:])
+        child_of = np.empty(len(level.rows), np.int32)
+        neighbours = np.full((len(splits), 2), NO_ROW)
+        division.assign_children(
+            self._entries,
+            self._spans,
+            root.first_columns,
+            root.columns,
+            root.rank_bits,
+            level,
+            splits,
+            first_child,
+            self.groups,
+            self._policy.category_split == MULTIWAY,
+            np.arange(self._n_categories),
+            child_of,
+            neighbours,
+        )
+        first_copy = None
+        if self._policy.shares_missing:
+            child_of, first_copy = self._share(child_of, first_child)
+        self._descend(first_child, child_of, first_copy)
+        return neighbours
+
+    def _share(self, child_of: Array, first_child: Array) -> tuple[Array, Array]:
+        """Copy each slot with a gap to every child, in proportion to the known weight."""
+        level = self.level
+        shared = np.flatnonzero(child_of == SHARED)
+        if not len(shared):
+            return child_of, np.arange(len(child_of) + 1)
+        weights = level.weights if len(level.weights) else np.ones(len(child_of))
+        known = np.bincount(child_of + 2, weights, first_child[-1] + 2)[2:]
+        takers = np.flatnonzero(known)
+        first_taker = takers.searchsorted(first_child)
+        n_takers = np.diff(first_taker)
+        parents = np.repeat(np.arange(len(n_takers)), n_takers)
+        shares = known[takers] / np.bincount(parents, known[takers])[parents]
+
+        nodes = level.starts.searchsorted(shared, "right") - 1
+        n_copies = np.ones(len(child_of), np.int64)
+        n_copies[shared] = n_takers[nodes]
+        first_copy = np.append(0, n_copies.cumsum())
+        cells = int(first_copy[-1]) * len(self._entries) // len(child_of)
+        if cells > max(MAX_SHARED_CELLS, 4 * len(self._root.entries)):
+            raise RulegenError(
+                "Too many values are missing to share their rows between branches. "
+                "Set max_depth, leave out the emptiest columns, or use algorithm cart."
+            )
+        copies = spread(first_copy[shared], n_takers[nodes])
+        copy_takers = spread(first_taker[nodes], n_takers[nodes])
+        child_of, weights = child_of.repeat(n_copies), weights.repeat(n_copies)
+        child_of[copies] = takers[copy_takers]
+        weights[copies] *= shares[copy_takers]
+        rows, labels = level.rows.repeat(n_copies), level.labels.repeat(n_copies)
+        self.level = level._replace(rows=rows, labels=labels, weights=weights)
+        return child_of, first_copy
+
+    def _descend(
+        self, first_child: Array, child_of: Array, first_copy: Array | None
+    ) -> None:
+        level = self.level
+        starts = np.zeros(first_child[-1] + 2, np.int64)
+        slots = (level.rows, level.labels, level.y, level.weights)
+        below = self._level(starts[:-1], *map(np.empty_like, slots))
+        moved = np.empty(len(child_of), np.uint32)
+        division.move_slots(child_of, level, below._replace(starts=starts), moved)
+        n_slots = starts[-1]
+        self.level = Level(
+            below.starts, *(array[:n_slots] for array in below[1:5]), *below[5:]
+        )
+        division.tally_nodes(self.level, self._policy)
+        self._move = Move(first_child, first_copy, child_of, moved)
+
+    def _scatter(self, move: Move, spans: Array, is_open: Array) -> None:
+        """Count each child's entries, and then copy them into new memory."""
+        cursors = np.zeros((len(spans), len(is_open)), np.int64)
+
+        def scatter(out: Array) -> None:
+            in_parallel(
+                lambda strip: division.scatter_entries(
+                    self._source[spans[strip, 0] : spans[strip, -1]],
+                    move.first_copy,
+                    move.child_of,
+                    is_open,
+                    move.moved,
+                    cursors[strip],
+                    out,
+                ),
+                range(len(spans)),
+                self._threads,
+            )
+
+        scatter(self._source[:0])
+        ends = cursors.cumsum().reshape(cursors.shape)
+        cursors[:] = ends - cursors
+        self._spans[:, :-1], self._spans[:, -1] = cursors, ends[:, -1]
+        self._entries = np.empty(ends[-1, -1], np.uint64)
+        scatter(self._entries)
+
+    def _level(
+        self, starts: Array, rows: Array, labels: Array, y: Array, weights: Array
+    ) -> Level:
+        n_nodes = len(starts) - 1
+        totals = np.zeros((n_nodes, SUMS + (self._policy.n_classes or 2)))
+        zeros = np.zeros((2, n_nodes))
+        return Level(starts, rows, labels, y, weights, totals, zeros[0], zeros[1])
+
+    def _borrow(self, n_entries: int) -> tuple[Workspace, Array]:
+        try:
+            workspace, spare = self._scratch.pop()
+            if len(spare) >= n_entries:
+                return workspace, spare
+        except IndexError:
+            pass
+        # Blocks and then the values in one block, or every category.
+        capacity = max(self._n_categories, 4 * int(n_entries**0.5)) + 64
+        width = self.level.totals.shape[1]
+        workspace = Workspace(
+            np.empty((capacity, width)),
+            np.empty((capacity, 3), np.int64),
+            np.empty((4, width)),
+            np.empty(capacity, np.uint64),
+            np.empty(capacity, np.int64),
+            np.zeros(N_FIELDS),
+        )
+        return workspace, np.empty(n_entries, np.uint64)

@@ -1,0 +1,133 @@
+"""The one grower: search a level, accept splits, move down, until no node is open."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from rulegen.errors import RulegenError
+from rulegen.learn.draws import Draws
+from rulegen.learn.frontier import Frontier
+from rulegen.learn.grown import Grown, spread
+from rulegen.learn.kernels.criteria import SLACK
+from rulegen.learn.kernels.layout import (
+    COUNT,
+    GAIN,
+    MERIT,
+    MULTIWAY,
+    N_CATEGORIES,
+    N_FIELDS,
+    NO_ROW,
+    SCORE,
+    SPLIT_COLUMN,
+    WEIGHT,
+    Level,
+)
+from rulegen.learn.kernels.search import HIGH, LOW, Search
+from rulegen.learn.presort import Presorted
+from rulegen.learn.recipe import Recipe
+from rulegen.learn.records import Record, assemble, best_first, group_sizes
+from rulegen.routes import (
+    Array,
+)
+from rulegen.tree.limits import MAX_DEPTH
+
+# C4.5 lets a gain fall this many bits short of the average.
+AVERAGE_SLACK = 1e-3
+
+
+def grow(
+    recipe: Recipe,
+    root: Presorted,
+    used: Array | None,
+    threads: int,
+    *,
+    least_cost: float = 0.0,
+    on_level: Callable[[int], None] = lambda depth: None,
+) -> Grown:
+    """Grow on the `used` rows, or on all of them and then overwrite `root`.
+
+    A node stays a leaf if its impurity times its share of weight is `least_cost` or
+    less, since pruning at that cost per leaf would make it one.
+    """
+    settings, policy = recipe.settings, recipe.policy
+    frontier = Frontier(recipe, root, used, threads)
+    total_weight = frontier.level.totals[0, WEIGHT]
+    least_gain = settings.min_impurity_decrease / recipe.unit * total_weight
+    least_merit = settings.min_gain / (1.0 if policy.by_ratio else recipe.unit)
+    draws = Draws(recipe)
+    records: list[Record] = []
+    while True:
+        level, depth = frontier.level, len(records)
+        is_open = _can_split(recipe, level) & (level.costs > least_cost * total_weight)
+        if depth == 0:
+            is_open[1:] = False
+        if depth == settings.max_depth or not len(root.spans) or not is_open.any():
+            break
+        on_level(depth + 1)
+        splits, groups = _best_splits(recipe, root, frontier, is_open, draws)
+        accepted = is_open & (splits[:, SCORE] >= policy.release_8)
+        if least_gain or least_merit:
+            accepted &= splits[:, GAIN] >= least_gain * (1 - 1e-12)
+            accepted &= splits[:, MERIT] >= least_merit * (1 - 1e-12)
+        n_children = 2 * accepted
+        if policy.category_split == MULTIWAY:
+            n_values = root.columns[splits[:, SPLIT_COLUMN].astype(int), N_CATEGORIES]
+            n_children = np.maximum(n_values, 2) * accepted
+        record = Record(level.totals, level.centres, splits, n_children, splits, groups)
+        if settings.max_leaf_nodes:
+            taken = best_first([*records, record], settings.max_leaf_nodes)
+            n_children *= taken[-len(n_children) :]
+        if not n_children.any():
+            break
+        if depth == MAX_DEPTH:
+            raise RulegenError(
+                f"The tree grows past {MAX_DEPTH:,} levels. Set max_depth to that or less."
+            )
+        records.append(record._replace(neighbours=frontier.divide(splits, n_children)))
+    n = len(level.costs)
+    leaves = (np.full((n, N_FIELDS), -1.0), np.zeros(n, int), np.full((n, 2), NO_ROW))
+    records.append(Record(level.totals, level.centres, *leaves, np.empty(0, np.int32)))
+    return assemble(recipe, root, records)
+
+
+def _can_split(recipe: Recipe, level: Level) -> Array:
+    policy, weights = recipe.policy, level.totals[:, WEIGHT]
+    sizes = weights + SLACK if policy.shares_missing else level.totals[:, COUNT]
+    least_impurity = recipe.settings.min_impurity / recipe.unit
+    can: Array = (sizes >= recipe.min_split) & (level.costs >= least_impurity * weights)
+    return can
+
+
+def _best_splits(
+    recipe: Recipe, root: Presorted, frontier: Frontier, is_open: Array, draws: Draws
+) -> tuple[Array, Array]:
+    """Each node's best candidate, and the value lists of those that are subsets."""
+    n_columns, level = len(root.columns), frontier.level
+    windows = draws.for_nodes(is_open)
+    least_gains, reached = np.zeros((2, len(is_open)))
+    search = Search(
+        root.columns, root.rank_bits, draws.shuffled, windows, least_gains, reached
+    )
+    splits, strips, average = frontier.search(is_open, search)
+    # As in scikit-learn, a node that drew only useless columns draws more.
+    while recipe.n_drawn < n_columns:
+        retry = is_open & (splits[:, SCORE] < 0) & (windows[:, HIGH] < n_columns)
+        if not retry.any():
+            break
+        windows[:, LOW] = np.where(retry, windows[:, HIGH], n_columns)
+        windows[retry, HIGH] *= 2
+        more = frontier.search(is_open, search)
+        for known, new in zip((splits, strips, average), more, strict=True):
+            known[retry] = new[retry]
+    if recipe.policy.release_8:
+        least_gains[:] = average - AVERAGE_SLACK * math.log(2) * level.totals[:, WEIGHT]
+        windows[:, LOW] = 0
+        splits, strips, _ = frontier.search(is_open, search)
+    if not frontier.groups.size:
+        return splits, np.empty(0, np.int32)
+    counts = group_sizes(root, splits)
+    return (
+        splits,
+        frontier.groups[strips.repeat(counts), spread(level.starts[:-1], counts)],
+    )

@@ -1,0 +1,130 @@
+"""Sort each column once, for every tree that is grown on the table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rulegen.jit import in_parallel
+from rulegen.learn.kernels.layout import (
+    IMPLICIT,
+    IMPLICIT_ROW,
+    IN_AVERAGE,
+    N_CATEGORIES,
+    STRIP,
+)
+from rulegen.learn.kernels.ranking import Cells, make_words, rank_words
+from rulegen.routes import Array, flat_view
+from rulegen.table.encoded import Dataset
+
+# A strip has at least this many cells, so that it is worth a thread's while, and a
+# table has about this many strips at most.
+MIN_STRIP, MAX_STRIPS = 16_384, 32
+NO_ROWS = np.empty(0, np.int32)
+
+
+@dataclass(frozen=True)
+class Presorted:
+    """The entries of the root, whose slots are the table's rows."""
+
+    entries: Array  # uint64
+    spans: Array  # (n_strips, 2) int64
+    first_columns: Array  # (n_strips + 1,) int64
+    columns: Array  # (n_columns, 4) int64, with the fields in `layout`
+    rank_bits: int
+    # (n_columns,) float64: each column's implicit value, and its median or commonest
+    # value, which is NaN if the column has missing values.
+    implicit_values: Array
+    typical_values: Array
+
+
+def presort(data: Dataset, threads: int) -> Presorted:
+    n_rows, n_columns = data.values.shape
+    columns = np.zeros((n_columns, 4), np.int64)
+    columns[:, IMPLICIT] = -1
+    columns[:, N_CATEGORIES] = [len(column.categories) for column in data.columns]
+    # C4.5 leaves columns of very many values out of its average, unless all are such.
+    is_modest = columns[:, N_CATEGORIES] < 0.3 * n_rows
+    columns[:, IN_AVERAGE] = is_modest | ~is_modest.any()
+    rank_bits = (int(columns[:, N_CATEGORIES].max(initial=n_rows)) + 1).bit_length()
+
+    cells = _cells(data.values)
+    offsets = cells.offsets
+    first_columns = _strips(offsets, 1 << (32 - rank_bits))
+    n_strips = len(first_columns) - 1
+    columns[:, STRIP] = np.repeat(np.arange(n_strips), np.diff(first_columns))
+    threads = min(threads, n_strips)
+
+    words = np.empty(offsets[-1], np.uint64)
+    lossy = np.zeros(n_columns, bool)
+    step = -(-n_rows // max(1, threads))
+    in_parallel(
+        lambda start: make_words(cells, columns, start, start + step, words, lossy),
+        range(0, n_rows, step),
+        threads,
+    )
+    special_rows = np.full((n_columns, 2), IMPLICIT_ROW, np.int64)
+
+    def rank(strip: int) -> tuple[int, int]:
+        first, last = first_columns[strip : strip + 2].tolist()
+        bounds = offsets[first : last + 1].tolist()
+        for start, stop in zip(bounds, bounds[1:], strict=False):
+            words[start:stop].sort()
+        return bounds[0], rank_words(
+            cells, columns, first, last, rank_bits, lossy, words, special_rows
+        )
+
+    spans = np.array(in_parallel(rank, range(n_strips), threads), np.int64)
+    typical, implicit = (
+        values_at(data.values, rows, np.arange(n_columns), 0.0)
+        for rows in special_rows.T
+    )
+    return Presorted(
+        words,
+        spans.reshape(-1, 2),
+        first_columns,
+        columns,
+        rank_bits,
+        implicit,
+        typical,
+    )
+
+
+def values_at(
+    values: Any, rows: Array, columns: Array, implicit: Array | float
+) -> Array:
+    """The float64 value of each (row, column); NaN for NO_ROW."""
+    stored = (
+        np.asarray(values[np.maximum(rows, 0), columns], float) if len(rows) else rows
+    )
+    return np.where(
+        rows >= 0, stored.ravel(), np.where(rows == IMPLICIT_ROW, implicit, np.nan)
+    )
+
+
+def _cells(values: Any) -> Cells:
+    n_rows, n_columns = values.shape
+    mask = np.uint64((1 << n_rows.bit_length()) - 1)
+    if isinstance(values, np.ndarray):
+        flat, row_stride, column_stride = flat_view(values)
+        places = np.arange(n_columns + 1)
+        origins = places[:-1] * column_stride
+        return Cells(flat, origins, row_stride, places * n_rows, NO_ROWS, n_rows, mask)
+    by_column = values.tocsc(copy=True)
+    by_column.sum_duplicates()
+    by_column.eliminate_zeros()
+    offsets = by_column.indptr.astype(np.int64)
+    # One row more than is used, as no rows at all would mean a dense table.
+    rows = np.append(by_column.indices, 0).astype(np.int32)
+    flat = flat_view(by_column.data[:, None])[0]
+    return Cells(flat, offsets[:-1], 1, offsets, rows, n_rows, mask)
+
+
+def _strips(offsets: Array, max_columns: int) -> Array:
+    """The first column of each strip, and then the number of columns."""
+    size = max(MIN_STRIP, int(offsets[-1]) // MAX_STRIPS)
+    n_columns, firsts = len(offsets) - 1, [0]
+    while (first := firsts[-1]) < n_columns:
+        filled = int(offsets.searchsorted(offsets[first] + size))
+        firsts.append(min(filled, first + max_columns, n_columns))
+    return np.array(firsts, np.int64)

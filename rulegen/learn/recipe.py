@@ -1,0 +1,182 @@
+"""From the user's options to the settings of the one grower."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from rulegen.errors import RulegenError
+from rulegen.learn.kernels.layout import MULTIWAY, SINGLE, SUBSET, Policy
+from rulegen.learn.targets import row_weights
+from rulegen.options.training import Settings
+from rulegen.routes import Array
+from rulegen.scores import binary_scale
+from rulegen.table.encoded import Dataset
+
+
+class Algorithm(NamedTuple):
+    criterion: str
+    prune: str
+    min_samples_leaf: int = 1
+    # One branch for each value, and rows with a gap shared between the branches.
+    is_quinlans: bool = False
+    release_8: bool = False
+
+
+ALGORITHMS = {
+    "cart": Algorithm("gini", "cv"),
+    "id3": Algorithm("entropy", "none", is_quinlans=True),
+    "c4.5": Algorithm("gain_ratio", "pessimistic", 2, is_quinlans=True, release_8=True),
+}
+# friedman_mse ranks the splits of a node as variance does.
+SYNONYMS = {
+    "log_loss": "entropy",
+    "squared_error": "variance",
+    "friedman_mse": "variance",
+}
+# With fewer rows, folds are too small to tell a good split from a lucky one.
+MIN_ROWS_FOR_CV = 50
+FOR_NUMBERS = ("variance", "poisson")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A table with its settings resolved. Impurities here are in the kernels' units."""
+
+    data: Dataset
+    settings: Settings
+    criterion: str
+    prune: str
+    policy: Policy
+    labels: Array  # uint16; empty for regression
+    y: Array  # the target over `y_scale`; empty for classes
+    y_scale: float
+    weights: Array  # over `weight_scale`; empty if every row counts once
+    weight_scale: float
+    # The textbook's impurity for one of the kernels': bits for nats, y^2 for scaled y^2.
+    unit: float
+    min_split: float
+    n_drawn: int
+
+    def seeded(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.settings.random_state or 0, *purpose])
+
+    def weights_of(self, rows: Array) -> Array:
+        return self.weights[rows] if len(self.weights) else np.ones(len(rows))
+
+
+def make_recipe(data: Dataset, settings: Settings) -> Recipe:
+    algorithm = ALGORITHMS[settings.algorithm]
+    criterion = _criterion(data, settings)
+    n_rows, n_columns = data.values.shape
+    if algorithm.is_quinlans and settings.category_split:
+        raise RulegenError(
+            f"{settings.algorithm} has one branch for each value. "
+            "Remove category_split, or use algorithm cart."
+        )
+    shape = SINGLE if settings.category_split == "single" else SUBSET
+
+    weights, weight_scale = row_weights(data, settings), 1.0
+    if len(weights):
+        # Where weight counts as rows, weights that are shares must not stop all growth.
+        typical = binary_scale(np.atleast_1d(weights.mean()))
+        weight_scale = typical if not 1 <= typical < 2**64 else 1.0
+        weights = weights / weight_scale
+    total_weight = float(weights.sum()) if len(weights) else n_rows
+
+    min_leaf = settings.min_samples_leaf or algorithm.min_samples_leaf
+    policy = Policy(
+        n_classes=len(data.classes),
+        squared=criterion in ("gini", "variance"),
+        by_ratio=criterion == "gain_ratio",
+        release_8=algorithm.release_8,
+        shares_missing=algorithm.is_quinlans,
+        category_split=MULTIWAY if algorithm.is_quinlans else shape,
+        random_cuts=settings.splitter == "random",
+        min_leaf=_rows(min_leaf, n_rows),
+        min_weight=float(settings.min_weight_fraction_leaf * total_weight),
+    )
+    if data.classes:
+        labels, y, y_scale = data.target.astype(np.uint16), np.empty(0), 1.0
+        unit = 1.0 if policy.squared else 1 / math.log(2)
+    else:
+        y_scale = binary_scale(data.target)
+        labels, y = np.empty(0, np.uint16), data.target / y_scale
+        unit = min(max(y_scale * y_scale if policy.squared else y_scale, 1e-300), 1e300)
+    return Recipe(
+        data,
+        settings,
+        criterion,
+        _prune(settings, int(np.count_nonzero(weights)) or n_rows),
+        policy,
+        labels,
+        y,
+        y_scale,
+        weights,
+        weight_scale,
+        unit,
+        min_split=max(_rows(settings.min_samples_split, n_rows), 2 * policy.min_leaf),
+        n_drawn=_n_drawn(settings.max_features, n_columns),
+    )
+
+
+def _criterion(data: Dataset, settings: Settings) -> str:
+    algorithm = ALGORITHMS[settings.algorithm]
+    if algorithm.is_quinlans and not data.classes:
+        raise RulegenError(
+            f'{settings.algorithm} predicts classes, and "{data.target_name}" was read '
+            "as a number. Use algorithm cart, or set task to classification."
+        )
+    named = settings.criterion or (algorithm.criterion if data.classes else "variance")
+    criterion = SYNONYMS.get(named, named)
+    if (criterion in FOR_NUMBERS) == bool(data.classes):
+        task = "classification" if data.classes else "regression"
+        raise RulegenError(
+            f'The criterion {named} is not for {task}, which "{data.target_name}" '
+            "calls for. Choose another criterion, or set the task."
+        )
+    if criterion == "poisson" and (data.target.min() < 0 or not data.target.any()):
+        raise RulegenError(
+            f'The criterion poisson needs "{data.target_name}" to be zero or more, '
+            "and not all zero. Use variance."
+        )
+    return criterion
+
+
+def _prune(settings: Settings, n_rows: int) -> str:
+    default = ALGORITHMS[settings.algorithm].prune
+    if default == "cv" and n_rows < max(MIN_ROWS_FOR_CV, 2 * settings.folds):
+        default = "pessimistic"
+    if settings.ccp_alpha is not None:
+        default = "none"
+    if settings.validation is not None:
+        default = "reduced-error"
+    prune = settings.prune or default
+    if settings.validation is not None and prune not in ("reduced-error", "early"):
+        raise RulegenError(
+            f"Pruning by {prune} uses no validation rows. "
+            "Remove validation, or prune by reduced-error or early."
+        )
+    if prune == "cv" and n_rows < 2 * settings.folds:
+        raise RulegenError(
+            f"{n_rows} rows are too few for {settings.folds} folds. "
+            "Give fewer folds, or prune by pessimistic."
+        )
+    return prune
+
+
+def _rows(amount: float, n_rows: int) -> float:
+    """A whole number is rows, and any other a share of the table."""
+    return float(amount if isinstance(amount, Integral) else math.ceil(amount * n_rows))
+
+
+def _n_drawn(max_features: float | str | None, n_columns: int) -> int:
+    if max_features is None or n_columns == 0:
+        return n_columns
+    if isinstance(max_features, str):
+        count = (math.sqrt if max_features == "sqrt" else math.log2)(n_columns)
+    else:
+        count = max_features * (1 if isinstance(max_features, Integral) else n_columns)
+    return min(n_columns, max(1, int(count)))

@@ -1,0 +1,192 @@
+"""The public model. Methods import what they need, so that compiling needs no numba."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rulegen.emit.formats import compile_model
+from rulegen.errors import RulegenError
+from rulegen.files import write_whole
+from rulegen.options.declare import distribute
+from rulegen.options.review import ReviewOptions
+from rulegen.options.sql import SqlOptions
+from rulegen.options.tables import Reading
+from rulegen.tree.columns import Label
+from rulegen.tree.model import TreeModel
+from rulegen.tree.storage import dumps, fingerprint
+
+if TYPE_CHECKING:
+    from rulegen.check.report import Report
+    from rulegen.predictor import Predictor
+    from rulegen.routes import Array
+    from rulegen.table.encoded import Rows
+
+_AS_WRITTEN = Reading()
+
+
+class Explanation(NamedTuple):
+    rule: int
+    text: str
+
+
+class Model:
+    """A decision tree. Wherever a method takes a table, it also takes reading options."""
+
+    def __init__(self, ir: TreeModel, notes: tuple[str, ...] = ()) -> None:
+        self.ir = ir
+        # What training had to say about the table and the tree. They are not saved.
+        self.notes = notes
+
+    def __repr__(self) -> str:
+        name, size = self.ir.target.name, self.n_leaves
+        return f"<rulegen.Model of {name!r}, {size} rules, {fingerprint(self.ir)}>"
+
+    def _repr_mimebundle_(self, **_: object) -> Mapping[str, str]:
+        from rulegen.emit.pictures import notebook_bundle
+
+        return notebook_bundle(self.ir)
+
+    @property
+    def classes(self) -> list[Label]:
+        """In the order of the columns of `predict_proba`; empty for regression."""
+        return list(self.ir.target.classes)
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.ir.tree.rule_numbers)
+
+    @property
+    def importances(self) -> dict[str, float]:
+        """Each tested column's share of the gain in training, greatest first."""
+        if self.ir.training is None:
+            return {}
+        names = (column.name for column in self.ir.columns)
+        shares = zip(names, self.ir.training.importances, strict=True)
+        return dict(sorted(shares, key=lambda item: -item[1]))
+
+    def predict(self, table: Any, **reading: Any) -> "Array":
+        return self._predictor.predict(self._rows(table, reading))
+
+    def predict_proba(self, table: Any, **reading: Any) -> "Array":
+        return self._predictor.predict_proba(self._rows(table, reading))
+
+    def rule(self, table: Any, **reading: Any) -> "Array":
+        """The number of the rule that each row meets."""
+        return self._predictor.rule(self._rows(table, reading))
+
+    def explain(self, row: Mapping[str, object], lang: str = "en") -> Explanation:
+        """The number and text of the rule that one row meets."""
+        number = int(self.rule([dict(row)])[0])
+        if lang not in self._rule_texts:
+            from rulegen.emit.rules import rule_texts
+
+            self._rule_texts[lang] = rule_texts(self.ir, ReviewOptions(lang).lang)
+        return Explanation(number, self._rule_texts[lang][number - 1])
+
+    def evaluate(
+        self, table: Any, target: Any = None, **reading: Any
+    ) -> dict[str, Any]:
+        """Scores on a table that holds the target, or on one whose `target` is given."""
+        from rulegen.scores import score
+
+        return score(self.ir, self._rows(table, reading, self.ir.target, target))
+
+    def verify(
+        self,
+        data: Any = None,
+        db: str | None = None,
+        *,
+        table: str | None = None,
+        file: str | PathLike[str] | None = None,
+        dialect: str = "duckdb",
+        **reading: Any,
+    ) -> "Report":
+        """Run the generated Python and SQL against the model. Raises on a mismatch."""
+        from rulegen.check.verify import verify
+
+        report = verify(
+            self.ir,
+            data,
+            reading=_reading(reading),
+            db=db,
+            table=table,
+            file=file,
+            dialect=dialect,
+        )
+        if not report.ok:
+            raise RulegenError(str(report))
+        return report
+
+    def save(self, path: str | PathLike[str]) -> None:
+        write_whole({Path(path): dumps(self.ir)})
+
+    def compile(self, format: str, data: Any = None, **options: Any) -> str | bytes:
+        """Any output of `rulegen compile`. Figures on `data` stand beside training's."""
+        sql, review, reading = distribute(options, SqlOptions, ReviewOptions, Reading)
+        evidence = None
+        if data is not None:
+            from rulegen.reviewing import measure
+
+            evidence = measure(self.ir, data, reading)
+        return compile_model(self.ir, format, sql=sql, review=review, evidence=evidence)
+
+    def to_python(self) -> str:
+        return str(self.compile("python"))
+
+    def to_sql(
+        self,
+        dialect: str = "duckdb",
+        table: str | None = None,
+        value: str = "prediction",
+        **options: Any,
+    ) -> str:
+        return str(
+            self.compile("sql", dialect=dialect, table=table, value=value, **options)
+        )
+
+    def to_rules(self, data: Any = None, **options: Any) -> str:
+        return str(self.compile("rules", data, **options))
+
+    def to_tree(self, data: Any = None, **options: Any) -> str:
+        return str(self.compile("tree", data, **options))
+
+    def to_dot(self, data: Any = None, **options: Any) -> str:
+        return str(self.compile("dot", data, **options))
+
+    def to_html(self, data: Any = None, **options: Any) -> str:
+        return str(self.compile("html", data, **options))
+
+    def to_nested_dict(self) -> Any:
+        from rulegen.emit.nested import to_nested_dict
+
+        return to_nested_dict(self.ir)
+
+    def render(self, template: str | PathLike[str]) -> str:
+        """Render your own Jinja template."""
+        from rulegen.emit.custom import render_template
+
+        return render_template(self.ir, Path(template))
+
+    @cached_property
+    def _predictor(self) -> "Predictor":
+        from rulegen.predictor import Predictor
+
+        return Predictor(self.ir)
+
+    @cached_property
+    def _rule_texts(self) -> dict[str, list[str]]:
+        return {}
+
+    def _rows(self, table: Any, reading: Mapping[str, Any], *target: Any) -> "Rows":
+        from rulegen.table.scoring import read_rows
+
+        return read_rows(
+            table, self.ir.columns, self.ir.n_inputs, _reading(reading), *target
+        )
+
+
+def _reading(options: Mapping[str, Any]) -> Reading:
+    reading: Reading = distribute(options, Reading)[0] if options else _AS_WRITTEN
+    return reading

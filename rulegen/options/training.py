@@ -1,0 +1,195 @@
+"""Options for growing and pruning a tree."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from rulegen.errors import RulegenError
+from rulegen.options.declare import Options, option
+
+
+def rows_or_share(text: str) -> int | float:
+    return int(text) if text.strip().isdigit() else float(text)
+
+
+def columns_to_try(text: str) -> int | float | str:
+    return text if text in ("sqrt", "log2") else rows_or_share(text)
+
+
+def share_or_file(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def class_weights(text: str) -> str | dict[str, float]:
+    if text == "balanced":
+        return text
+    pairs = (item.rpartition("=") for item in text.split(","))
+    return {label.strip(): float(weight) for label, _, weight in pairs}
+
+
+@dataclass(frozen=True)
+class Settings(Options):
+    """Options that scikit-learn also has keep its meanings."""
+
+    algorithm: str = option(
+        "cart", "How to grow the tree.", choices=("cart", "c4.5", "id3")
+    )
+    criterion: str | None = option(
+        None,
+        "How to rank splits. By default the algorithm's own.",
+        choices=(
+            "gini",
+            "entropy",
+            "log_loss",
+            "gain_ratio",
+            "variance",
+            "squared_error",
+            "friedman_mse",
+            "poisson",
+        ),
+    )
+    prune: str | None = option(
+        None,
+        "How to prune. By default cv for cart, pessimistic for c4.5 and none for id3.",
+        choices=("cv", "pessimistic", "reduced-error", "early", "none"),
+    )
+    folds: int = option(5, "Folds for cross-validation.", parse=int)
+    ccp_alpha: float | None = option(
+        None,
+        "Prune at this cost per leaf, in place of the default pruning.",
+        parse=float,
+    )
+    prune_confidence: float = option(
+        0.25, "For pessimistic pruning; lower prunes more.", parse=float
+    )
+    validation: Any = option(
+        None,
+        "For reduced-error and early pruning: a table, or the share of rows to hold "
+        "out (0.25 by default).",
+        parse=share_or_file,
+        metavar="FILE|SHARE",
+    )
+    max_depth: int | None = option(None, "The most tests in one rule.", parse=int)
+    max_leaf_nodes: int | None = option(None, "The most rules.", parse=int)
+    min_samples_split: int | float = option(
+        2,
+        "The fewest rows, or least share of rows, in a node that splits.",
+        parse=rows_or_share,
+        metavar="N",
+    )
+    min_samples_leaf: int | float | None = option(
+        None,
+        "The fewest rows, or least share of rows, in a rule. By default 1, or 2 for c4.5.",
+        parse=rows_or_share,
+        metavar="N",
+    )
+    min_weight_fraction_leaf: float = option(
+        0.0, "The least share of all weight in a rule.", parse=float
+    )
+    min_impurity_decrease: float = option(
+        0.0, "The least gain of a split, times its share of all weight.", parse=float
+    )
+    min_gain: float = option(
+        0.0, "The least gain or gain ratio of a split.", parse=float
+    )
+    min_impurity: float = option(
+        0.0, "A node with less impurity than this does not split.", parse=float
+    )
+    category_split: str | None = option(
+        None,
+        "For cart: any subset of values (the default), or one value, against the rest.",
+        choices=("subset", "single"),
+    )
+    splitter: str = option(
+        "best", "Try every threshold, or one at random.", choices=("best", "random")
+    )
+    max_features: int | float | str | None = option(
+        None,
+        "How many columns each node draws: a number, a share, sqrt or log2.",
+        parse=columns_to_try,
+        metavar="N",
+    )
+    class_weight: Any = option(
+        None,
+        "Weights by class, such as yes=5,no=1, or balanced.",
+        parse=class_weights,
+        metavar="WEIGHTS",
+    )
+    positive: Any = option(
+        None,
+        "Of two classes, the one that probabilities refer to. By default the rarer.",
+        metavar="CLASS",
+    )
+    cutoff: float | None = option(
+        None, "Predict the positive class above this probability (0.5).", parse=float
+    )
+    random_state: int | None = option(0, "The seed of folds and draws.", parse=int)
+    n_jobs: int | None = option(None, "Threads. By default all cores.", parse=int)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, allowed in _RANGES.items():
+            value = getattr(self, name)
+            if value is None and getattr(Settings, name) is None:
+                continue
+            if not any(span.holds(value) for span in allowed):
+                wanted = " or ".join(map(str, allowed))
+                raise RulegenError(f"{name} cannot be {value!r}. Give {wanted}.")
+
+
+@dataclass(frozen=True)
+class _Span:
+    low: float
+    high: float = math.inf
+    whole: bool = False
+    above_low: bool = False
+
+    def holds(self, value: Any) -> bool:
+        if isinstance(value, bool) or not isinstance(value, Real):
+            return False
+        number = float(value)
+        if self.whole and not isinstance(value, Integral):
+            return False
+        is_excluded = math.isinf(number) or (self.above_low and number == self.low)
+        return self.low <= number <= self.high and not is_excluded
+
+    def __str__(self) -> str:
+        kind = "a whole number" if self.whole else "a number"
+        low = f" {'above' if self.above_low else 'from'} {self.low:g}"
+        high = f" up to {self.high:g}" if self.high < math.inf else ""
+        return kind + (low if self.low > -math.inf else "") + high
+
+
+@dataclass(frozen=True)
+class _Word:
+    word: str | None
+
+    def holds(self, value: Any) -> bool:
+        return isinstance(value, str | None) and value == self.word
+
+    def __str__(self) -> str:
+        return str(self.word)
+
+
+_SHARE = _Span(0.0, 1.0, above_low=True)
+_RANGES: dict[str, tuple[_Span | _Word, ...]] = {
+    "folds": (_Span(2, 100, whole=True),),
+    "ccp_alpha": (_Span(0),),
+    "prune_confidence": (_Span(0, 0.5, above_low=True),),
+    "max_depth": (_Span(0, whole=True),),
+    "max_leaf_nodes": (_Span(1, whole=True),),
+    "min_samples_split": (_Span(2, whole=True), _SHARE),
+    "min_samples_leaf": (_Span(1, whole=True), _SHARE),
+    "min_weight_fraction_leaf": (_Span(0, 0.5),),
+    "min_impurity_decrease": (_Span(0),),
+    "min_gain": (_Span(0),),
+    "min_impurity": (_Span(0),),
+    "max_features": (_Span(1, whole=True), _SHARE, _Word("sqrt"), _Word("log2")),
+    "cutoff": (_Span(0, 1),),
+    "random_state": (_Span(0, whole=True), _Word(None)),
+    "n_jobs": (_Span(-math.inf, whole=True),),
+}
