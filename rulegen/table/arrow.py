@@ -76,6 +76,8 @@ def select(array: Any, mask: Mask) -> Any:
 
 def matching(array: Any, pattern: str) -> Mask:
     """Which entries hold a match of an RE2 pattern."""
+    if not len(array):  # saves compiling it
+        return np.zeros(0, dtype=bool)
     return to_numpy(pc.match_substring_regex(array, pattern)).copy()
 
 

@@ -18,6 +18,8 @@ from rulegen.table.cells import Floats, microseconds
 
 # The orders that day, month and year can be in.
 ORDERS = ("dmy", "mdy", "ymd")
+# A quick test that every date in a known form passes.
+LIKELY = r"^(\d{1,4}[-/.年]\d\d?[-/.月]\d|\d\d?[- ]?[A-Za-z]{3}|[A-Za-z]{3,9}\.? \d)"
 
 _PARTS = (
     r"(?s)^(?P<day>.*?)(?:(?:T|,? +)(?P<clock>\d\d?:\d\d(?::\d\d)?)"

@@ -144,7 +144,7 @@ def _sniffed(local: LocalFile, skip: int) -> str:
     sniffer.preferred = candidates
     sample = "\n".join(row for row in rows if all(mark in row for mark in candidates))
     try:
-        return sniffer.sniff(sample, "".join(candidates)).delimiter
+        return sniffer.sniff(sample[:100_000], "".join(candidates)).delimiter
     except csv.Error:
         raise RulegenError(
             f"Cannot tell whether the separator of {local.name} is "

@@ -29,22 +29,29 @@ _INTEGER = re.compile(r" *[+-]?\d{1,20} *")
 def guess(written: Written, *, categorical: bool) -> tuple[Typed, Cleaning]:
     if written.gaps.all():
         return _categories(written)
-    # Only these two words: yes and no, or t and f, are categories as the user has them.
-    booleans = written.booleans(_TRUE[:1], _FALSE[:1])
-    if not booleans.strays.any():
-        return written.as_booleans(booleans), written.cleaning()
-    if categorical:
-        return _integers_or_text(written)
-    dates = written.instants()
-    if not dates.strays.any():
-        return _instants(written, dates), written.cleaning()
-    numbers = written.numbers()
+    if written.reading.date_format and not categorical:
+        # First, as the format may be one of digits alone.
+        dates = written.instants()
+        if not dates.strays.any():
+            return _instants(written, dates), written.cleaning()
+    numbers = written.plain_numbers() if categorical else written.numbers()
     if written.digit_codes.any() and not _has_fractions(numbers):
         code = quoted(written.cell(int(written.digit_codes.argmax())))
         written.site.note(f"holds codes such as {code}, read as categories.")
         return _categories(written)
     if not numbers.strays.any():
+        if categorical and (_has_fractions(numbers) or np.isinf(numbers.values).any()):
+            return _categories(written)
         return _numbers(written, numbers), written.cleaning()
+    # Only these two words: yes and no, or t and f, are categories as the user has them.
+    booleans = written.booleans(["true"], ["false"])
+    if not booleans.strays.any():
+        return written.as_booleans(booleans), written.cleaning()
+    if categorical:
+        return _categories(written)
+    dates = written.instants()
+    if not dates.strays.any():
+        return _instants(written, dates), written.cleaning()
     for parsed, noun in ((numbers, "number"), (dates, "date")):
         good = ~np.isnan(parsed.values)
         refuse_strays(
@@ -96,18 +103,6 @@ def _by_row(written: Written, parsed: Parsed) -> Floats:
 
 def _has_fractions(numbers: Parsed) -> bool:
     return bool((np.floor(numbers.values) < numbers.values).any())
-
-
-def _integers_or_text(written: Written) -> tuple[Typed, Cleaning]:
-    parsed = written.plain_numbers()
-    is_text = (
-        parsed.strays.any()
-        or written.digit_codes.any()
-        or np.isinf(parsed.values).any()
-    )
-    if is_text or _has_fractions(parsed):
-        return _categories(written)
-    return _numbers(written, parsed), written.cleaning()
 
 
 def _markers(written: Written, categories: Collection[Category]) -> frozenset[str]:

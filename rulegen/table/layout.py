@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.table.table import counted, loosely, quoted
+from rulegen.tree.limits import MAX_COLUMNS
 
 # A row's cells, with the number of the line that it ends on.
 Record = tuple[int, list[str]]
@@ -62,6 +63,10 @@ def find_layout(
         )
     # Counted from the end, so that a tie goes to the data and not to a title.
     ((width, _),) = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)
+    if width > MAX_COLUMNS:
+        raise RulegenError(
+            f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}."
+        )
     if reading.names is not None:
         return _given(rows, width, reading, source, unit)
     first = 0
@@ -104,7 +109,7 @@ def _given(
 
 
 def _filled(cells: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def _is_title(record: Record, fullest: int, before_gaps: set[int]) -> bool:

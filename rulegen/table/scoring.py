@@ -120,7 +120,7 @@ def _places(table: Table, columns: Sequence[Column], n_inputs: int) -> list[int]
         table.naming == "numbered" and all(table.matches(c.name) for c in columns)
     )
     if by_name:
-        return [table.find(c.name, ", which the model needs") for c in columns]
+        return table.find_each([c.name for c in columns], ", which the model needs")
     if width != n_inputs:
         raise RulegenError(
             f"The table has {counted(width, 'column')} and no names, and the model was "

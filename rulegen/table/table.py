@@ -89,6 +89,18 @@ class Table:
                 advice += " If that is not its header, give --names or --skip-rows."
         raise RulegenError(f"{self.title} has no column {quoted(name)}{role}.{advice}")
 
+    def find_each(self, names: Sequence[str], role: str) -> list[int]:
+        """One column never stands in for two names that differ only in case."""
+        places = [self.find(name, role) for name in names]
+        if len(set(places)) < len(places):
+            name = next(
+                name
+                for name, place in zip(names, places, strict=True)
+                if self.names[place] != name and places.count(place) > 1
+            )
+            raise RulegenError(f"{self.title} has no column {quoted(name)}{role}.")
+        return places
+
     @cached_property
     def _exact(self) -> dict[str, list[int]]:
         return _places(self.names)

@@ -1,7 +1,7 @@
 """Reading a file's text as numbers, dates or booleans, once for each distinct cell."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -65,7 +65,9 @@ class Written:
 
     @cached_property
     def digit_codes(self) -> Mask:
-        return numerals.codes(self._trimmed) & ~self.gaps
+        found: Mask = (np.floor(self._plain) == self._plain) & ~self.gaps
+        found[found] = numerals.codes(select(self._trimmed, found))
+        return found
 
     def cleaning(self) -> Cleaning:
         """What it takes to see the gaps in a column of numbers, dates or booleans."""
@@ -102,16 +104,19 @@ class Written:
         differ &= ~point.strays & ~comma.strays
         if point.strays.sum() >= differ.sum():
             return point
-        return comma if self._decimal(point, comma, differ) == "," else point
+        parsed = comma if self._decimal(point, comma, differ) == "," else point
+        if parsed is point and not point.remark:
+            return point
+        return replace(parsed, remark=self._example(parsed.values, differ))
 
     def instants(self) -> Parsed:
         date_format = self.reading.date_format
         candidates = ~self.gaps
         if not date_format:
-            candidates &= matching(
-                self._trimmed, r"^(\w+\.? )?\d+\D.*\d\d|^\d{4}\D.*\D\d"
-            )
             candidates &= np.isnan(self._plain)
+            candidates[candidates] = matching(
+                select(self._trimmed, candidates), datetext.LIKELY
+            )
         by_order = np.full((len(self._raw), len(datetext.ORDERS)), np.nan)
         if not candidates.any():
             return self._parsed(by_order[:, 0])
@@ -131,16 +136,22 @@ class Written:
     def _numbers(self, decimal: str) -> Parsed:
         values = self._plain.copy()
         if decimal == ",":
+            swapped = pc.replace_substring(self._trimmed, ",", ".")
+            values = numerals.plain(swapped)
             values[matching(self._trimmed, r"\.")] = np.nan
         rest = np.isnan(values) & ~self.gaps
         remark = ""
         if rest.any():
             values[rest] = numerals.numbers(select(self._trimmed, rest), decimal)
             if (dressed := rest & ~np.isnan(values)).any():
-                first = int(dressed.argmax())
-                example = f"{quoted(self.cell(first))} is {values[first]:.15g}"
-                remark = f"is read as numbers: {example}."
+                remark = self._example(values, dressed)
         return self._parsed(values, remark=remark)
+
+    def _example(self, values: Floats, entries: Mask) -> str:
+        first = int(entries.argmax())
+        return (
+            f"is read as numbers: {quoted(self.cell(first))} is {values[first]:.15g}."
+        )
 
     def _decimal(self, point: Parsed, comma: Parsed, differ: Mask) -> str:
         """The decimal mark of a column that reads both ways, from the rest of the file."""

@@ -24,6 +24,7 @@ from hypothesis import strategies as st
 from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.table.sources import load
+from rulegen.tree.limits import MAX_COLUMNS
 from tests.table.reading import contents, labels, said, scoring, training
 
 ROOT = Path(__file__).parents[2]
@@ -224,6 +225,7 @@ REFUSED = {
     "two in an archive": (zipped(a=CLEAN, b=CLEAN), {}, "holds 2 files"),
     "no such sheet": (FORMS["workbook"], {"sheet": "x"}, 'sheets are "data"'),
     "cut json": ('{"x": 1, "y": 2}\n{"x": ', {}, "line 2: .*JSON object"),
+    "too wide": ("x," * MAX_COLUMNS + "y\n", {}, "the limit is"),
     "long separator": (CLEAN, {"separator": "::"}, "one ASCII character"),
     "unknown encoding": (CLEAN, {"encoding": "hex"}, "no encoding 'hex'"),
     "negative skip": (CLEAN, {"skip_rows": -1}, "0 or more"),

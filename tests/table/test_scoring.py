@@ -186,3 +186,9 @@ def test_raw_cells_leave_recorded_cleaning_to_the_target(
     (raw,) = raw_cells(path, [column], 1, Reading())
     assert repr(raw) == repr(expected)
     assert read({"x": raw}, column) == read(path, column)
+
+
+def test_one_column_does_not_serve_two_names():
+    dataset = training({"a": [1], "A": [2], "y": ["p"]})
+    with pytest.raises(RulegenError, match='no column "A"'):
+        scoring({"a": [1]}, dataset)
