@@ -1,0 +1,161 @@
+"""Time to score 1,000,000 rows in SQL: our expression against a nested CASE of the same tree.
+
+    python -m benchmarks.sql_expression
+
+"plain" is the nested CASE that other tools write, which sends NULL and NaN the wrong way
+and trusts the collation. "exact" is the same nesting with our own conditions. Each figure
+is the best of several runs on one thread. PostgreSQL is started here, and runs with
+jit = off but for the last table.
+"""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+import duckdb
+import numpy as np
+import pandas as pd
+import psycopg
+
+import rulegen
+from rulegen.emit.sql.conditions import condition
+from rulegen.emit.sql.dialects import DIALECTS
+from rulegen.emit.sql.operands import Operand
+from rulegen.tree.nodes import CategorySplit, ThresholdSplit
+from tests.sql.servers import postgres
+
+ROWS, TRAINING_ROWS, REPEATS = 1_000_000, 100_000, 5
+# Older SQLite cannot parse a nested CASE that is much deeper.
+DEPTH, LEAVES = 14, (30, 300, 3000)
+NUMBERS = [f"x{i}" for i in range(8)]
+Run = Callable[[str], object]
+
+
+def make_table() -> pd.DataFrame:
+    """Eight numbers, two of them with gaps, two categories and a noisy target."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(ROWS, len(NUMBERS))).round(3)
+    region, plan = rng.integers(12, size=ROWS), rng.integers(3, size=ROWS)
+    score = x[:, 0] * x[:, 1] + np.sin(2 * x[:, 2:]).sum(axis=1) / 2 + x[:, 0]
+    score += rng.normal(size=12)[region] + plan / 2 + rng.normal(size=ROWS)
+    x[:, :2][rng.random((ROWS, 2)) < 0.05] = np.nan
+    return pd.DataFrame(x, columns=NUMBERS).assign(
+        region=np.array([f"region {i}" for i in range(12)])[region],
+        plan=np.array(["basic", "plus", "gold"])[plan],
+        y=score > 0,
+    )
+
+
+def nested(model: rulegen.Model, dialect: str, exact: bool) -> str:
+    nodes, rules = model.ir.tree.nodes, model.ir.tree.rule_numbers
+
+    def write(index: int, present: frozenset[int]) -> str:
+        split = nodes[index].split
+        if split is None:
+            return str(rules[index])
+        column = model.ir.columns[split.column]
+        if exact:
+            operand = Operand(column, column.name, DIALECTS[dialect])
+            tests = condition(split, operand, [0], split.column not in present)
+            test = " ".join(tests.lines())
+        elif isinstance(split, ThresholdSplit):
+            test = f"{column.name} <= {split.threshold!r}"
+        elif isinstance(split, CategorySplit):
+            test = f"{column.name} IN ({', '.join(map(repr, split.groups[0]))})"
+        else:
+            test = f"{column.name} IS NOT NULL"
+        left, right = (
+            write(
+                child, present if branch == split.missing else present | {split.column}
+            )
+            for branch, child in enumerate(nodes[index].children)
+        )
+        return f"CASE WHEN {test} THEN {left} ELSE {right} END"
+
+    return write(0, frozenset())
+
+
+@contextmanager
+def in_sqlite(table: pd.DataFrame) -> Iterator[Run]:
+    with closing(sqlite3.connect(":memory:")) as connection:
+        table.to_sql("t", connection)
+        yield lambda sql: connection.execute(sql).fetchall()
+
+
+@contextmanager
+def in_duckdb(table: pd.DataFrame) -> Iterator[Run]:
+    with duckdb.connect(config={"threads": 1}) as connection:
+        connection.from_df(table).create("t")
+        yield lambda sql: connection.execute(sql).fetchall()
+
+
+@contextmanager
+def in_postgres(table: pd.DataFrame) -> Iterator[Run]:
+    with postgres() as url, psycopg.connect(url.replace("+psycopg", "")) as connection:
+        connection.prepare_threshold = None
+        numbers = ", ".join(f"{name} float8" for name in NUMBERS)
+        connection.execute(
+            f"CREATE TABLE t ({numbers}, region text, plan text, y bool)"
+        )
+        with connection.cursor().copy("COPY t FROM STDIN (FORMAT csv)") as copy:
+            copy.write(table.to_csv(header=False, index=False))
+        connection.execute("ANALYZE t; SET max_parallel_workers_per_gather = 0")
+        connection.execute("SET jit = off")
+        yield lambda sql: connection.execute(sql)
+
+
+def best(run: Run, expressions: list[str], repeats: int = REPEATS) -> list[float]:
+    """Milliseconds for each. They take turns, so that noise falls on all alike."""
+
+    def once(expression: str) -> float:
+        start = time.perf_counter()
+        run(f"SELECT sum({expression}) FROM t")
+        return 1000 * (time.perf_counter() - start)
+
+    rounds = [[once(expression) for expression in expressions] for _ in range(repeats)]
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def jit_table(run: Run, models: list[rulegen.Model]) -> None:
+    settings = {
+        "default": "RESET jit",
+        "unoptimised": "SET jit_optimize_above_cost = -1; SET jit_inline_above_cost = -1",
+        "off": "RESET jit_optimize_above_cost; RESET jit_inline_above_cost; SET jit = off",
+    }
+    print("\nPostgreSQL JIT, ms\nleaves", *(f"{name:>12}" for name in settings))
+    for model in models:
+        times = []
+        for statement in settings.values():
+            run(statement)
+            times += best(run, [model.to_sql("postgres", value="rule")], repeats=1)
+        print(f"{model.n_leaves:>6}", *(f"{ms:>12.0f}" for ms in times))
+
+
+def main() -> None:
+    table = make_table()
+    options = {"algorithm": "cart", "prune": "none", "max_depth": DEPTH}
+    models = [
+        rulegen.train(table[:TRAINING_ROWS], target="y", max_leaf_nodes=n, **options)
+        for n in LEAVES
+    ]
+    engines = {"sqlite": in_sqlite, "duckdb": in_duckdb, "postgres": in_postgres}
+    print("engine   leaves  ours ms plain ms exact ms  ours/plain ours/exact")
+    for dialect, engine in engines.items():
+        with engine(table) as run:
+            for model in models:
+                rivals = [nested(model, dialect, exact) for exact in (False, True)]
+                ours, plain, exact = best(
+                    run, [model.to_sql(dialect, value="rule"), *rivals]
+                )
+                print(
+                    f"{dialect:<8} {model.n_leaves:>6} {ours:>8.0f} {plain:>8.0f} "
+                    f"{exact:>8.0f} {ours / plain:>11.2f} {ours / exact:>10.2f}",
+                    flush=True,
+                )
+            if dialect == "postgres":
+                jit_table(run, models)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,4 @@
+name: penguins
+profile: penguins
+flags:
+  send_anonymous_usage_stats: false

@@ -1,0 +1,6 @@
+version: 2
+sources:
+  - name: field
+    schema: main
+    tables:
+      - name: penguins

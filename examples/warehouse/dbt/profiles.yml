@@ -1,0 +1,6 @@
+penguins:
+  target: local
+  outputs:
+    local:
+      type: duckdb
+      path: ../warehouse.duckdb
