@@ -160,11 +160,13 @@ def _categories(cells: Typed, column: Column, site: Site) -> Values:
     # was "007" or "1.50" has lost its spelling.
     known = set(column.categories)
     lost = {read_float(str(category)) for category in known}
-    require(
-        cells,
-        site,
-        lambda v: isinstance(v, str)
-        or (type(v) in (int, float) and (spell(v) in known or v not in lost)),
-        "is not text, as the categories of this column are. Read the column as text.",
+
+    def is_spelt_safely(value: object) -> bool:
+        is_new_number = type(value) in (int, float) and value not in lost
+        return isinstance(value, str) or spell(value) in known or is_new_number
+
+    problem = (
+        "is not text, as the categories of this column are. Read the column as text."
     )
+    require(cells, site, is_spelt_safely, problem)
     return Values(cells.codes, [v if v is None else spell(v) for v in cells.distinct])

@@ -35,6 +35,8 @@ class Dataset:
     weights: NDArray[np.float64] | None = None
     # What the user should know about how the table was read, a sentence each.
     notes: tuple[str, ...] = ()
+    # Which rows of the table these are, if some were left out.
+    kept: NDArray[np.bool_] | None = None
 
 
 @dataclass(frozen=True)

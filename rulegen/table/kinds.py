@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from rulegen.options.tables import Reading
 from rulegen.table.cells import (
     DAY,
+    EXACT,
     Cells,
     Cleaning,
     Floats,
@@ -153,14 +154,13 @@ def _of_one_type(cells: Values, site: Site, categorical: bool) -> Typed:
         if not categorical:
             note_if_unconverted(cells, site)
         return cells
-    if types == {bool} or (categorical and types <= {int, float}):
-        return cells
-    if types == {int} and cells.declared:
+    if types == {bool} or (types == {int} and (categorical or cells.declared)):
         return cells
     if types == {int} and all(v is not None and v in _INT64 for v in cells.distinct):
         return Numbers(cells.spread(cells.distinct, np.int64), as_integers=True)
     if types <= {int, float, bool}:
-        return Numbers(as_floats(cells), as_integers=float not in types)
+        values = as_floats(cells)
+        return Numbers(values, float not in types and not (abs(values) > EXACT).any())
     require(
         cells,
         site,

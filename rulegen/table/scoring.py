@@ -9,18 +9,15 @@ from numpy.typing import NDArray
 
 from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
-from rulegen.table.cells import (
-    is_missing,
-)
 from rulegen.table.conform import Surprises, conformed, encoded
 from rulegen.table.encoded import Rows
 from rulegen.table.frames import float_matrix
+from rulegen.table.labelled import given_column, labelled_rows
 from rulegen.table.raw import raw_column
 from rulegen.table.sources import load
 from rulegen.table.table import Site, Table, counted
 from rulegen.table.targets import quantities
 from rulegen.table.threads import in_parallel
-from rulegen.table.training import given_column, without_target
 from rulegen.tree.columns import Column, Kind, Target
 
 
@@ -143,9 +140,8 @@ def _with_target(
     site = Site(table, target.name, notes)
     column = _as_column(target)
     cells = conformed(given_column(table, given, "target")[2], column, site, reading)
-    if (unlabelled := is_missing(cells)).any():
-        notes.append(without_target(table, target.name, unlabelled))
-        table, cells = table.take(~unlabelled), cells.take(~unlabelled)
+    if (kept := labelled_rows(cells, site)) is not None:
+        table, cells = table.take(kept), cells.take(kept)
     if not target.classes:
         return table, quantities(cells, replace(site, table=table), "target")
     codes = encoded(cells, column)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -88,6 +89,17 @@ class Table:
             elif self.habits.separator:
                 advice += " If that is not its header, give --names or --skip-rows."
         raise RulegenError(f"{self.title} has no column {quoted(name)}{role}.{advice}")
+
+    def index(self, name: object, role: str) -> int:
+        """As `find`; but an integer that is no column's name is a column's index."""
+        width = len(self.names)
+        if (
+            isinstance(name, Integral)
+            and not self.matches(str(name))
+            and -width <= int(name) < width
+        ):
+            return int(name) % width
+        return self.find(str(name), role)
 
     def find_each(self, names: Sequence[str], role: str) -> list[int]:
         """One column never stands in for two names that differ only in case."""

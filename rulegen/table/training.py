@@ -3,19 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from rulegen.errors import RulegenError
 from rulegen.options.tables import ColumnChoices, Reading
-from rulegen.table.cells import EXACT, Cells, Numbers, Typed, Values, is_missing
+from rulegen.table.cells import EXACT, Numbers, Typed, Values, is_missing
 from rulegen.table.encoded import Dataset, Matrix
-from rulegen.table.frames import is_sparse, one_column
+from rulegen.table.frames import is_sparse
 from rulegen.table.kinds import encode, typed
+from rulegen.table.labelled import given_column, labelled_rows
 from rulegen.table.sources import load
-from rulegen.table.table import Site, Table, counted, quoted
+from rulegen.table.table import Site, Table, quoted
 from rulegen.table.targets import encode_target, encode_weights
 from rulegen.table.threads import in_parallel
 from rulegen.tree.columns import Column
@@ -60,12 +60,7 @@ def read_training(
     notes = list(table.notes)
     target_index, name, cells = given_column(table, target, "target")
     as_classes = choices.task == "classification"
-    labels, _ = typed(
-        cells,
-        Site(table, name, notes),
-        reading,
-        categorical=as_classes and not isinstance(cells, Numbers),
-    )
+    labels, _ = typed(cells, Site(table, name, notes), reading, categorical=as_classes)
     weight_index, weight_name, weight_cells = (
         (None, "", None)
         if choices.weight is None
@@ -73,11 +68,10 @@ def read_training(
     )
     plan = _plan(table, choices, target_index, weight_index)
 
-    unlabelled = is_missing(labels)
-    if unlabelled.any():
-        notes.append(without_target(table, name, unlabelled))
-        table, labels = table.take(~unlabelled), labels.take(~unlabelled)
-        weight_cells = weight_cells and weight_cells.take(~unlabelled)
+    kept = labelled_rows(labels, Site(table, name, notes))
+    if kept is not None:
+        table, labels = table.take(kept), labels.take(kept)
+        weight_cells = weight_cells and weight_cells.take(kept)
     outcome = encode_target(labels, choices.task, Site(table, name, notes))
     weights = None
     if weight_cells is not None:
@@ -99,38 +93,8 @@ def read_training(
         outcome.values,
         weights,
         tuple(notes),
+        kept,
     )
-
-
-def given_column(table: Table, given: Any, role: str) -> tuple[int | None, str, Cells]:
-    """The index, name and cells of a column that is either named or given as values."""
-    if isinstance(given, str | Integral):
-        index = _index(table, given, f" to be the {role}")
-        return index, table.names[index], table.cells(index)
-    name = getattr(given, "name", None)
-    name = name if isinstance(name, str) and name else role
-    return None, name, one_column(given, role, table.n_rows)
-
-
-def without_target(table: Table, name: str, unlabelled: Any) -> str:
-    """The note on rows that have no target. Refuses if that is all of them."""
-    if unlabelled.all():
-        raise Site(table, name, []).error("the target is missing in every row.")
-    first = table.place(int(unlabelled.argmax()))
-    rows = counted(int(unlabelled.sum()), "row")
-    return f"Left out {rows} with no {quoted(name)}; the first is {first}."
-
-
-def _index(table: Table, name: Any, role: str) -> int:
-    """From Python, an integer that is no column's name is a column's index."""
-    width = len(table.names)
-    if (
-        isinstance(name, Integral)
-        and not table.matches(str(name))
-        and -width <= int(name) < width
-    ):
-        return int(name) % width
-    return table.find(str(name), role)
 
 
 def _plan(
@@ -138,7 +102,7 @@ def _plan(
 ) -> _Plan:
     def indices(option: str) -> frozenset[int]:
         names = getattr(choices, option) or ()
-        return frozenset(_index(table, n, f", which {option} names") for n in names)
+        return frozenset(table.index(n, f", which {option} names") for n in names)
 
     features, ignored, categorical = map(indices, ("features", "ignore", "categorical"))
     if target is not None and target == weight:

@@ -220,3 +220,13 @@ def test_labels_from_a_file(cells, expected, file):
         training(file("x,y\n1,{}\n2,{}\n".format(*cells)), task="classification")
     )
     assert list(map(repr, found)) == list(map(repr, expected))
+
+
+@pytest.mark.parametrize(
+    ("footer", "kept"),
+    [("Total,3.5", 2), ("Total,", 2), ("Total,9", 3), ("Shell,3.5", 3)],
+)
+def test_a_row_of_totals_is_not_learnt_from(footer, kept, file):
+    dataset = training(file(f"x,y\nBP,1.5\nBP,2\n{footer}\n"))
+    assert len(dataset.target) == kept
+    assert ("line 4" in said(dataset)) == (kept == 2)
