@@ -34,6 +34,8 @@ from rulegen.tree.limits import MAX_DEPTH
 
 # C4.5 lets a gain fall this many bits short of the average.
 AVERAGE_SLACK = 1e-3
+# C4.5 needs a gain ratio above zero, and like J48 counts less than this as zero.
+NO_MERIT = 1e-6
 
 
 def grow(
@@ -55,6 +57,7 @@ def grow(
     total_weight = frontier.level.totals[0, WEIGHT]
     least_gain = settings.min_impurity_decrease / recipe.unit * total_weight
     least_merit = settings.min_gain / (1.0 if policy.by_ratio else recipe.unit)
+    least_merit = max(least_merit, NO_MERIT * policy.release_8)
     draws = Draws(recipe)
     records: list[Record] = []
     while True:
@@ -66,7 +69,7 @@ def grow(
             break
         on_level(depth + 1)
         splits, groups = _best_splits(recipe, root, frontier, is_open, draws)
-        accepted = is_open & (splits[:, SCORE] >= policy.release_8)
+        accepted = is_open & (splits[:, SCORE] >= 0)
         if least_gain or least_merit:
             accepted &= splits[:, GAIN] >= least_gain * (1 - 1e-12)
             accepted &= splits[:, MERIT] >= least_merit * (1 - 1e-12)

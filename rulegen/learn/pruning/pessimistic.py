@@ -200,7 +200,8 @@ def _squared_error_bounds(grown: Grown, z: float) -> Array:
     by chi-squared (Wilson and Hilferty's form), with one row's worth of its parent's
     pooled in, so that a leaf of one row is not free.
     """
-    n, weight, linear, square = grown.totals.T[[COUNT, WEIGHT, SUMS, SUMS + 1]]
+    weight, linear, square = grown.totals.T[[WEIGHT, SUMS, SUMS + 1]]
+    n = np.maximum(weight, 1)
     variance = np.maximum(0, square / weight - (linear / weight) ** 2)
     pooled = variance + variance[grown.parents] / n
     quantile = np.maximum(1 - 2 / (9 * n) - z * np.sqrt(2 / (9 * n)), 0.01) ** 3

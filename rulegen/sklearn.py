@@ -1,0 +1,135 @@
+"""Estimators for scikit-learn's pipelines and searches."""
+
+import inspect
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+
+from rulegen.api import train
+from rulegen.errors import RulegenError
+from rulegen.options.declare import distribute
+from rulegen.options.tables import ColumnChoices
+from rulegen.options.training import Settings
+from rulegen.routes import Array
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import (
+        check_array,
+        check_consistent_length,
+        check_is_fitted,
+        column_or_1d,
+        validate_data,
+    )
+except ModuleNotFoundError as error:
+    message = "rulegen.sklearn needs scikit-learn. Run: pip install scikit-learn"
+    raise ModuleNotFoundError(message) from error
+
+# The estimator's class gives the task, and `fit` takes the weights.
+_DEFAULTS = {
+    field.name: field.default
+    for field in (*fields(Settings), *fields(ColumnChoices))
+    if field.name not in ("task", "weight")
+}
+
+
+class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        for name in options.keys() - _DEFAULTS.keys():
+            distribute({name: None}, Settings)  # refuses it by name
+        vars(self).update(_DEFAULTS | options)
+
+    # scikit-learn learns an estimator's parameters from this signature.
+    __init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)]
+        + [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+            for name, default in _DEFAULTS.items()
+        ]
+    )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def feature_importances_(self) -> Array:
+        check_is_fitted(self)
+        shares, ir = np.zeros(self.n_features_in_), self.model_.ir
+        assert ir.training is not None
+        shares[[column.position for column in ir.columns]] = ir.training.importances
+        return shares
+
+    def apply(self, X: Any) -> Array:
+        """The number of the rule that each row meets."""
+        table = self._table(X)
+        return self.model_.rule(table)
+
+    def _fit(self, X: Any, y: Any, weights: Any, task: str) -> None:
+        table = self._table(X, reset=True)
+        if weights is not None:
+            weights = check_array(weights, ensure_2d=False, input_name="sample_weight")
+            if weights.ndim != 1:
+                raise RulegenError("sample_weight needs one number for each row.")
+        check_consistent_length(table, y, weights)
+        self.model_ = train(table, y, task=task, weight=weights, **self.get_params())
+
+    def _table(self, X: Any, reset: bool = False) -> Any:
+        """A frame as it is, with its text columns; anything else as numbers."""
+        if not reset:
+            check_is_fitted(self)
+        if hasattr(X, "columns"):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return validate_data(
+            self,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=(np.float64, np.float32),
+            ensure_all_finite=False,
+        )
+
+    def _target(self, y: Any) -> Any:
+        """One value for each row. A Series stays one, so that the rules have its name."""
+        if y is None:
+            name = type(self).__name__
+            raise RulegenError(
+                f"{name} requires y to be passed, but the target y is None."
+            )
+        values = column_or_1d(y, warn=True)
+        check_array(values, ensure_2d=False, dtype=None, input_name="y")
+        return y if hasattr(y, "name") else values
+
+
+class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
+    """Takes the options of `rulegen.train`. The trained `rulegen.Model` is `model_`."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        y = self._target(y)
+        check_classification_targets(y)
+        self._fit(X, y, sample_weight, "classification")
+        self.classes_ = np.array(self.model_.classes, np.asarray(y).dtype)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        table = self._table(X)
+        return self.model_.predict(table).astype(self.classes_.dtype)
+
+    def predict_proba(self, X: Any) -> Array:
+        table = self._table(X)
+        return self.model_.predict_proba(table)
+
+
+class RuleRegressor(RegressorMixin, _RuleEstimator):  # type: ignore[misc]
+    """Takes the options of `rulegen.train`. The trained `rulegen.Model` is `model_`."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._fit(X, self._target(y), sample_weight, "regression")
+        return self
+
+    def predict(self, X: Any) -> Array:
+        table = self._table(X)
+        return self.model_.predict(table)
