@@ -9,11 +9,12 @@ from the dict, one-hot for categories, and choosing the likeliest class.
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import m2cgen
+import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -70,11 +71,19 @@ def nanoseconds(scorers: list[Scorer], rows: list[Any]) -> list[float]:
     return best
 
 
-def main(folder: Path) -> None:
-    print("| table | categories | rulegen, ns | m2cgen, ns | ratio |\n|-|-|-|-|-|")
+def tables(folder: Path) -> Iterator[tuple[str, pd.DataFrame, str, str]]:
     for entry in pd.read_csv(folder / "index.csv").to_dict("records"):
         table = pd.read_csv(folder / f"{entry['name']}.csv.gz")
-        target, task = entry["target"], entry["task"]
+        yield entry["name"], table, entry["target"], entry["task"]
+    # The closest case: we check every column that the tree reads, and it reads them all.
+    noise = np.random.default_rng(0).normal(size=(20_000, 50))
+    table = pd.DataFrame(noise).add_prefix("x").assign(y=noise.sum(axis=1))
+    yield "sum of 50 floats", table, "y", "regression"
+
+
+def main(folder: Path) -> None:
+    print("| table | categories | rulegen, ns | m2cgen, ns | ratio |\n|-|-|-|-|-|")
+    for name, table, target, task in tables(folder):
         inputs = table.drop(columns=target)
         model = rulegen.train(
             table,
@@ -91,9 +100,7 @@ def main(folder: Path) -> None:
         ours, theirs = nanoseconds(scorers, inputs.head(ROWS).to_dict("records"))
         texts = inputs.select_dtypes(exclude=["number", "bool"]).shape[1]
         share = f"{texts} of {inputs.shape[1]}"
-        print(
-            f"| {entry['name']} | {share} | {ours:.0f} | {theirs:.0f} | {theirs / ours:.1f} |"
-        )
+        print(f"| {name} | {share} | {ours:.0f} | {theirs:.0f} | {theirs / ours:.1f} |")
 
 
 if __name__ == "__main__":

@@ -153,6 +153,8 @@ def _check_table(
                 sql, batches.of_cells("table", numbers, cells), answers
             )
             start = numbers.stop
+        if not start:
+            advice.append(f"Table {table} has no rows.")
     except RulegenError as error:
         comparison.outcomes[sql].faults.append(f"On table {table}: {error}")
     return advice

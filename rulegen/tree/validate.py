@@ -16,6 +16,12 @@ from rulegen.tree.nodes import CategorySplit, Counts, Node, Split, ThresholdSpli
 # check may rely on those before it.
 Faults = Iterator[tuple[str, str]]
 
+_RANGES = {
+    "number": "a finite number",
+    "date": "whole days since 1970, within the years 1 to 9999",
+    "timestamp": "whole microseconds since 1970, within the years 1 to 9999",
+}
+
 
 def validate(model: TreeModel, source: str) -> None:
     """Refuse a model that does not hold together, naming its first fault."""
@@ -78,7 +84,7 @@ def _column_faults(column: Column) -> Faults:
         if categories:
             yield "categories", f"a {column.kind} column has none"
         if column.fill is not None and not _is_in_range(float(column.fill), column):
-            yield "fill", f"it is out of range for a {column.kind}"
+            yield "fill", f"it must be {_RANGES[column.kind]}"
         return
     types = {type(category) for category in categories}
     if column.kind == "boolean":
@@ -95,9 +101,9 @@ def _column_faults(column: Column) -> Faults:
 
 def _is_in_range(value: float, column: Column) -> bool:
     if column.kind == "number":
-        return not math.isnan(value)
+        return math.isfinite(value)
     first, last = unit_range(column.kind)
-    return first <= value <= float(last)
+    return first <= value <= float(last) and value % 1 == 0
 
 
 def _node_faults(
@@ -148,10 +154,8 @@ def _split_faults(split: Split, column: Column, known: frozenset[Category]) -> F
         yield "test", f"it does not suit {column.name!r}, a {column.kind} column"
     if isinstance(split, CategorySplit):
         yield from _group_faults(split, column, known)
-    if isinstance(split, ThresholdSplit) and not (
-        math.isfinite(split.threshold) and _is_in_range(split.threshold, column)
-    ):
-        yield "threshold", f"it is out of range for a {column.kind}"
+    if isinstance(split, ThresholdSplit) and not _is_in_range(split.threshold, column):
+        yield "threshold", f"it must be {_RANGES[column.kind]}"
     if not 0 <= split.missing < _n_branches(split):
         yield "missing", f"it must be a branch, from 0 to {_n_branches(split) - 1}"
     fill: Any = column.fill

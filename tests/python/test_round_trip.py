@@ -1,9 +1,11 @@
 import ast
+import math
 
 import jinja2
 import pytest
 from hypothesis import given, settings
 
+from rulegen.emit.branching import steps
 from rulegen.emit.python import to_python
 from rulegen.emit.render import environment
 from rulegen.tree.limits import MAX_DEPTH
@@ -82,3 +84,13 @@ def test_the_round_trip_fails_on_a_broken_template(monkeypatch, template, right,
     with pytest.raises((AssertionError, ValueError)):
         for seed in range(40):
             assert_round_trip(random_model(seed))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_nesting_is_bounded_whatever_the_depth(shape):
+    for model in (
+        big_model(2000, shape),
+        random_model(SHAPES.index(shape), splits=800),
+    ):
+        bound = max(10, math.log2(len(model.tree.rule_numbers)))
+        assert max(step.level for step in steps(model)) <= bound

@@ -99,6 +99,11 @@ def test_the_fingerprint_follows_the_answers_alone(old, new, changes):
         ('"column": "age"', '"column": "plan"', r"nodes\[0\].test: .*category column"),
         ('["b"]]', '["c"]]', r"nodes\[2\].groups\[1\]: 'c' is not among"),
         ('["b"]]', '["a"]]', r"nodes\[2\].groups\[1\]: 'a' is listed twice"),
+        (
+            '"number", "position": 0, "fill": 41.0',
+            '"date", "position": 0, "fill": 41.5',
+            "fill: .*whole days",
+        ),
         ("[0.5, 0.5]", "[0.5, 0.6]", r"nodes\[4\].value: .*add up to 1"),
         ("[1, 3]", "[1, 2]", r"nodes\[1\].class_rows: .*add up"),
         ('"markers"', '"marker"', r'columns\[1\]."marker": this key has no meaning'),
