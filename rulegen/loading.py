@@ -11,4 +11,9 @@ from rulegen.tree.storage import loads
 
 def load_model(path: str | PathLike[str]) -> TreeModel:
     path = Path(path)
-    return loads(read_text(path, MAX_MODEL_BYTES), str(path))
+    text = read_text(path, MAX_MODEL_BYTES)
+    if path.suffix.lower() != ".tree":
+        return loads(text, str(path))
+    from rulegen.tree.text.source import read_tree  # late: most models are JSON
+
+    return read_tree(text, str(path))

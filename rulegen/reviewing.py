@@ -1,15 +1,25 @@
-"""A model's rules tried on rows whose target is known."""
+"""Rules tried on a table: a model's figures there, or the effect of replacing it."""
 
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rulegen import scores
-from rulegen.emit.evidence import Evidence
+from rulegen.emit.evidence import Evidence, Impact, Move
 from rulegen.options.tables import Reading
+from rulegen.predictor import Predictor
+from rulegen.table.encoded import Rows
 from rulegen.table.scoring import read_rows
+from rulegen.table.sources import load
 from rulegen.tree.model import TreeModel
+
+# Is told how the table was read, a sentence at a time.
+Note = Callable[[str], None]
+
+_ROWS_NAMED = 5
 
 
 def measure(
@@ -17,16 +27,55 @@ def measure(
     data: Any,
     reading: Reading,
     label: str | None = None,
-    note: Callable[[str], None] = lambda text: None,
+    note: Note = lambda text: None,
 ) -> Evidence:
-    """The figures of every node on a table. `note` is told how the table was read."""
-    rows = read_rows(data, model.columns, model.n_inputs, reading, model.target)
+    """The figures of every node on a table that holds the target."""
+    rows = _labelled(model, data, reading)
     for text in rows.notes:
         note(text)
-    is_file = isinstance(data, str | os.PathLike) and str(data) != "-"
     return Evidence(
-        label or (Path(data).name if is_file else "data"),
+        label or _label(data),
         scores.node_counts(model, rows),
         () if model.target.classes else scores.node_means(model, rows),
         scores.score(model, rows),
     )
+
+
+def compare(
+    old: TreeModel,
+    new: TreeModel,
+    data: Any,
+    reading: Reading,
+    note: Note = lambda text: None,
+) -> Impact:
+    """The rows whose answer changes and, if the table holds the target, both scores."""
+    table, models = load(data, reading), (old, new)
+    rows = [read_rows(table, m.columns, m.n_inputs, reading) for m in models]
+    before, after = (Predictor(m).leaves(r) for m, r in zip(models, rows, strict=True))
+    routes = before.astype(np.int64) * len(new.tree.nodes) + after
+    order = np.argsort(routes, kind="stable")
+    _, starts, sizes = np.unique(routes[order], return_index=True, return_counts=True)
+    moves = []
+    for start, size in zip(starts.tolist(), sizes.tolist(), strict=True):
+        first = order[start : start + min(size, _ROWS_NAMED)]
+        was, now = int(before[first[0]]), int(after[first[0]])
+        answer = old.target.answer(old.tree.nodes[was].value)
+        if answer != new.target.answer(new.tree.nodes[now].value):
+            moves.append(Move(was, now, size, (first + 1).tolist()))
+    moves.sort(key=lambda move: -move.rows)
+    both_scores = []
+    if len(routes) and old.target.name == new.target.name in table.names:
+        rows = [_labelled(model, table, reading) for model in models]
+        both_scores = list(map(scores.score, models, rows))
+    for text in dict.fromkeys(rows[0].notes + rows[1].notes):
+        note(text)
+    return Impact(_label(data), len(routes), moves, both_scores)
+
+
+def _labelled(model: TreeModel, data: Any, reading: Reading) -> Rows:
+    return read_rows(data, model.columns, model.n_inputs, reading, model.target)
+
+
+def _label(data: Any) -> str:
+    is_file = isinstance(data, str | os.PathLike) and str(data) != "-"
+    return Path(data).name if is_file else "data"

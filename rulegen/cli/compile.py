@@ -1,46 +1,122 @@
 """`rulegen compile`: one output of a saved model."""
 
+import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
+from rulegen.cli.console import note, progress
 from rulegen.cli.declared import with_options
 from rulegen.emit.formats import FORMATS, compile_model, format_of
 from rulegen.files import write_whole
-from rulegen.loading import load_model
 from rulegen.options.declare import distribute
 from rulegen.options.review import ReviewOptions
 from rulegen.options.sql import SqlOptions
 from rulegen.options.tables import Reading
 
-FILE = click.Path(path_type=Path)
+_FILE = click.Path(path_type=Path)
 
 
-@click.command()
-@click.argument("model_path", metavar="MODEL", type=FILE)
+@click.command("compile")
+@click.argument("model_path", metavar="MODEL", type=_FILE)
+@click.argument("data_argument", metavar="[DATA]", required=False)
 @click.option(
     "--to",
-    "format",
     type=click.Choice(tuple(FORMATS), case_sensitive=False),
-    help="The format. By default that of the output's extension, or else rules.",
+    help="The format. By default the one that -o's extension implies, or else rules.",
 )
-@click.option("-o", "--output", type=FILE, help="Write to this file.")
-@click.option("--template", type=FILE, help="Render your own Jinja template.")
-@with_options(SqlOptions, ReviewOptions, Reading)
+@click.option("-o", "--output", type=_FILE, help="Write to this file.")
+@click.option("--template", type=_FILE, help="Render your own Jinja template.")
+@click.option("--data", metavar="DATA", help="The same as giving DATA after MODEL.")
+@click.option(
+    "--recount",
+    is_flag=True,
+    help="Replace the model's counts with DATA's, and give edited rules probabilities.",
+)
+@with_options(ReviewOptions, SqlOptions, Reading)
 def command(
     model_path: Path,
-    format: str | None,
+    data_argument: str | None,
+    to: str | None,
     output: Path | None,
     template: Path | None,
+    data: str | None,
+    recount: bool,
     **options: Any,
 ) -> None:
-    """Write MODEL as code, rules, a picture or a report."""
-    sql, review, _ = distribute(options, SqlOptions, ReviewOptions, Reading)
-    model = load_model(model_path)
-    format = format or (output and format_of(output)) or "rules"
-    result = compile_model(model, format, sql=sql, review=review)
-    if output:
-        write_whole({output: result}, [model_path])
+    """Write MODEL as code, rules, a picture or a report.
+
+    MODEL is a model.json or a .tree file. With DATA, a table that holds the target, each
+    rule's figures on those rows stand beside its training figures.
+    """
+    # Late, so that --help does not wait for them.
+    from rulegen.loading import load_model
+    from rulegen.tree.recount import recounted
+
+    if data is not None and data_argument is not None:
+        raise click.UsageError("Give DATA once: after MODEL, or with --data.")
+    data = data_argument if data is None else data
+    format = _format(to, output, template)
+    _refuse_unheeded(format, options, data is not None, recount)
+    review, sql, reading = distribute(options, ReviewOptions, SqlOptions, Reading)
+    model, evidence = load_model(model_path), None
+    if data is not None:
+        from rulegen.reviewing import measure  # imports NumPy
+
+        with progress("Counting"):
+            evidence = measure(model, data, reading, note=note)
+        if recount:
+            model, evidence = recounted(model, evidence.counts), None
+    result: str | bytes
+    if template:
+        from rulegen.emit.custom import render_template
+
+        result = render_template(model, template)
     else:
-        click.echo(result, nl=False)
+        result = compile_model(model, format, sql=sql, review=review, evidence=evidence)
+    if output and output != Path("-"):
+        inputs = (Path(path) for path in (model_path, template, data) if path)
+        write_whole({output: result}, inputs)
+    elif isinstance(result, bytes) and sys.stdout.isatty():
+        raise click.UsageError(f"A {format} cannot be shown here. Give -o FILE.")
+    else:
+        # As bytes, so that the output is the file's, whatever the locale.
+        click.echo(result.encode() if isinstance(result, str) else result, nl=False)
+
+
+def _format(to: str | None, output: Path | None, template: Path | None) -> str:
+    """A format's name, or "template"."""
+    if template and to:
+        raise click.UsageError("Give --to or --template, not both.")
+    if template or to or not output or not output.suffix:
+        return "template" if template else to or "rules"
+    if implied := format_of(output):
+        return implied
+    raise click.UsageError(f"No format has the extension {output.suffix}. Give --to.")
+
+
+def _refuse_unheeded(
+    format: str, options: Collection[str], has_data: bool, recount: bool
+) -> None:
+    """An option that would do nothing is refused, lest its user rely on it."""
+    source = click.get_current_context().get_parameter_source
+    given = [name for name in options if source(name) != ParameterSource.DEFAULT]
+    entry = FORMATS.get(format)
+    for name in [*given, *["recount"] * recount]:
+        flag = "--" + name.replace("_", "-")
+        if name == "recount" or name in Reading.declared():
+            if not has_data:
+                raise click.UsageError(f"{flag} needs DATA.")
+        elif entry is None or name not in entry.heeds:
+            formats = ", ".join(
+                k for k, other in FORMATS.items() if name in other.heeds
+            )
+            raise click.UsageError(
+                f"{flag} does not apply to {format}, only to {formats}."
+            )
+    has_figures = entry and "evidence" in entry.takes and "brief" not in given
+    if has_data and not recount and not has_figures:
+        raise click.UsageError("This output shows no figures. Leave out DATA.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from rulegen.tree.nodes import Counts
 
@@ -18,3 +18,25 @@ class Evidence:
     means: Sequence[float | None] = ()
     # As `rulegen.scores.score` returns them.
     scores: Mapping[str, Any] | None = None
+
+
+class Move(NamedTuple):
+    """Rows that go from a leaf of one model to a leaf of another, with another answer."""
+
+    old: int
+    new: int
+    rows: int
+    # The first few, counted from 1 without the header.
+    first_rows: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Impact:
+    """What replacing a model does to the rows of a table."""
+
+    label: str
+    rows: int
+    # The largest first.
+    moves: Sequence[Move]
+    # The old model's and the new one's, if the table holds their target.
+    scores: Sequence[Mapping[str, Any]] = ()

@@ -17,21 +17,25 @@ class Format(NamedTuple):
     emitter: str
     # Which of "sql", "review" and "evidence" it is passed after the model.
     takes: tuple[str, ...] = ()
-    # The fields of `ReviewOptions` that it heeds.
+    # The options that make a difference to it.
     heeds: tuple[str, ...] = ()
 
 
 _READ = ("review", "evidence")
-_LIST = ("lang", "sort", "only")
+_REPORT = ("lang", "sort", "only")
+_LIST = (*_REPORT, "brief")
 _DRAW = ("lang", "depth")
 
 FORMATS = {
     "python": Format((".py",), "emit.python:to_python"),
-    "sql": Format((".sql",), "emit.sql.compile:to_sql", ("sql",)),
+    "sql": Format(
+        (".sql",), "emit.sql.compile:to_sql", ("sql",), (*SqlOptions.declared(),)
+    ),
     "rules": Format((".txt",), "emit.rules:to_rules", _READ, _LIST),
+    "tree": Format((".tree",), "emit.outline:to_tree", _READ, ("lang",)),
     "markdown": Format((".md",), "emit.rule_tables:to_markdown", _READ, _LIST),
     "csv": Format((".csv",), "emit.rule_tables:to_csv", _READ, _LIST),
-    "html": Format((".html", ".htm"), "emit.report:to_html", _READ, _LIST),
+    "html": Format((".html", ".htm"), "emit.report:to_html", _READ, _REPORT),
     "dot": Format((".dot", ".gv"), "emit.pictures:to_dot", _READ, _DRAW),
     "svg": Format((".svg",), "emit.pictures:to_svg", _READ, _DRAW),
     "png": Format((".png",), "emit.pictures:to_png", _READ, _DRAW),

@@ -178,7 +178,8 @@ def _shown_steps(model: TreeModel, depth: int | None) -> dict[int, Step]:
         counts = nodes[index].counts
         return counts.rows if counts else 0
 
-    level, kept, reached = [0], set(), 0
+    kept: set[int] = set()
+    level, reached = [0], 0
     while level and reached != depth:
         level = [
             child

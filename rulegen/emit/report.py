@@ -37,7 +37,7 @@ class Branch(NamedTuple):
 def to_html(
     model: TreeModel, review: ReviewOptions, evidence: Evidence | None = None
 ) -> str:
-    document = Document(model, review, evidence)
+    document = Document(model, replace(review, brief=False), evidence)
     rules, say = document.rules, document.say
     if len(rules) > MAX_RULES:
         by_size = chosen(rules, model.target, replace(review, sort="size"))
@@ -66,7 +66,7 @@ def to_html(
         columns=[(c, c.texts()) for c in figure_columns(rules, document.captions)],
         branches=_branches(model, rules, document, evidence),
         score_sets=sets,
-        score_rows=panels.score_rows(sets),
+        score_rows=panels.score_rows([scores for _, scores in sets]),
         confusion=panels.confusion(model, sets[0][1]) if sets else [],
         importances=panels.importances(model, say),
         curve=panels.curve(model),

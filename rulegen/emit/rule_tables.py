@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rulegen.emit.evidence import Evidence
 from rulegen.emit.render import render
-from rulegen.emit.review.captions import Captions
 from rulegen.emit.review.document import Document
 from rulegen.emit.review.grid import figure_columns
-from rulegen.emit.review.listing import all_rules, chosen
+from rulegen.emit.review.listing import Rule
 from rulegen.emit.review.notes import column_notes, known_note
 from rulegen.emit.review.numerals import padded, width
 from rulegen.options.review import ReviewOptions
@@ -31,10 +30,11 @@ def to_markdown(
 ) -> str:
     document = Document(model, review, evidence)
     rules, say = document.rules, document.say
-    asked = (_joined(rule.conditions, document.wording, say) for rule in rules)
     columns = [
-        _column([say["number"], *(str(rule.number) for rule in rules)], right=True),
-        _column([say["conditions"], *asked]),
+        _column(
+            [_first_heading(document), *(str(r.number) for r in rules)], right=True
+        ),
+        _column([say["conditions"], *(_asked(rule, document) for rule in rules)]),
         _column([say["answer"], *(rule.outcome.answer_text for rule in rules)]),
     ]
     for column in figure_columns(rules, document.captions):
@@ -57,30 +57,40 @@ def _column(cells: Sequence[str], right: bool = False) -> list[str]:
     return [heading, "-" * (columns - 1) + "-:"[right], *body]
 
 
-def _joined(conditions: Conditions, wording: Wording, say: Mapping[str, str]) -> str:
-    return f" {say['and']} ".join(wording.conditions(conditions)) or say["every row"]
+def _first_heading(document: Document) -> str:
+    return document.say["order" if document.is_brief else "number"]
+
+
+def _asked(rule: Rule, document: Document, start: str = "") -> str:
+    say = document.say
+    if not rule.conditions:
+        return say[
+            "otherwise" if document.is_brief and rule.number > 1 else "every row"
+        ]
+    return start + f" {say['and']} ".join(document.wording.conditions(rule.conditions))
 
 
 def to_csv(
     model: TreeModel, review: ReviewOptions, evidence: Evidence | None = None
 ) -> str:
     """A row stands alone, as a spreadsheet may be sorted: it carries its own notes."""
-    captions = Captions(model, review.lang, evidence)
-    wording, say = Wording(model.columns, review.lang), captions.say
-    rules = chosen(all_rules(model, evidence), model.target, review)
-    figures = figure_columns(rules, captions)
-    heading = [say[key] for key in ("number", "conditions", "answer")]
+    document = Document(model, review, evidence, name_lists=False)
+    rules, wording, say = document.rules, document.wording, document.say
+    figures = figure_columns(rules, document.captions)
+    heading = [_first_heading(document), say["conditions"], say["answer"]]
     heading += [*(column.heading for column in figures), say["note"], say["model hash"]]
     file = io.StringIO()
     writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writerow(map(_inert, heading))
     for i, rule in enumerate(rules):
-        asked = _joined(rule.conditions, wording, say)
+        asked = _asked(
+            rule, document, start=f"{say['else if' if i and review.brief else 'if']} "
+        )
         notes = [say["doubt sentence"]] * rule.outcome.in_doubt
         notes += _reading_notes(rule.conditions, wording, say)
         cells = [
             rule.number,
-            f"{say['if']} {asked}" if rule.conditions else asked,
+            asked,
             rule.outcome.answer,
             *(column.figures[i] for column in figures),
             " ".join(notes),

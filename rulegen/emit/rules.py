@@ -25,7 +25,12 @@ def to_rules(
     model: TreeModel, review: ReviewOptions, evidence: Evidence | None = None
 ) -> str:
     document = Document(model, review, evidence)
-    blocks = [_block(r, document.wording, document.captions) for r in document.rules]
+    if review.brief:
+        blocks = [_brief_block(rule, document) for rule in document.rules]
+    else:
+        blocks = [
+            _block(r, document.wording, document.captions) for r in document.rules
+        ]
     return render("review/rules.txt.j2", document=document, blocks=blocks)
 
 
@@ -43,10 +48,10 @@ def rule_texts(model: TreeModel, lang: str = "en") -> list[str]:
     ]
 
 
-def preview(model: TreeModel, n: int) -> str:
+def preview(model: TreeModel, n: int, lang: str = "en") -> str:
     """The first `n` rules, for a terminal."""
-    captions = Captions(model, "en")
-    wording = Wording(model.columns, "en", cut_short("en", _MOST_IN_A_PREVIEW))
+    captions = Captions(model, lang)
+    wording = Wording(model.columns, lang, cut_short(lang, _MOST_IN_A_PREVIEW))
     first = enumerate(islice(leaf_conditions(model), n), start=1)
     blocks = [
         _block(Rule(number, leaf, asks, outcome(model, leaf, None)), wording, captions)
@@ -69,10 +74,25 @@ def one_line(conditions: Sequence[str], conclusion: str, say: Mapping[str, str])
     return " ".join(map(" ".join, clauses(conditions, conclusion, say)))
 
 
+def clause_lines(parts: Sequence[tuple[str, str]], widest: str = "") -> list[str]:
+    """The keywords form a column, at least as wide as `widest`."""
+    columns = max(width(widest), width(parts[-1][0]))
+    return [f"{padded(keyword, columns)} {text}" for keyword, text in parts]
+
+
 def _block(rule: Rule, wording: Wording, captions: Captions) -> str:
     conclusion = captions.conclusion(rule.outcome.answer)
     parts = clauses(wording.conditions(rule.conditions), conclusion, captions.say)
-    columns = width(parts[-1][0])
-    parts += (("", line) for line in captions.lines(rule.outcome))
-    lines = (f"  {padded(keyword, columns)} {text}" for keyword, text in parts)
-    return "\n".join([captions.say["rule"].format(rule.number), *lines])
+    figures = [("", line) for line in captions.lines(rule.outcome)]
+    lines = clause_lines(parts + figures, widest=parts[-1][0])
+    return "\n  ".join([captions.say["rule"].format(rule.number), *lines])
+
+
+def _brief_block(rule: Rule, document: Document) -> str:
+    say, conclusion = document.say, document.captions.conclusion(rule.outcome.answer)
+    parts = clauses(document.wording.conditions(rule.conditions), conclusion, say)
+    if rule.number > 1:
+        parts[0] = say["else if" if rule.conditions else "otherwise"], parts[0][1]
+    return "\n".join(
+        clause_lines(parts, max(say["else if"], say["otherwise"], key=width))
+    )

@@ -1,6 +1,7 @@
 """What a path through a tree asks of one column: a set of values, with or without missing."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 from rulegen.tree.columns import Category, Column
@@ -54,7 +55,7 @@ def branch_conditions(split: Split) -> list[Condition]:
             for i, group in enumerate(groups)
         ]
     if isinstance(split, ThresholdSplit):
-        # Adding 0.0 turns -0.0, which compares the same, into 0.0.
+        # Equal thresholds must be spelled alike: this turns -0.0 into 0.0, and 3 into 3.0.
         threshold = split.threshold + 0.0
         return [
             Range(high=threshold, missing=split.missing == 0),
@@ -77,6 +78,18 @@ def both(a: Condition, b: Condition) -> Condition:
         a, b = b, a
     listed = a.listed - b.listed if b.negated else a.listed & b.listed
     return Values(listed, False, missing)
+
+
+def hull(conditions: Collection[Condition]) -> Condition:
+    """The narrowest condition that whatever meets one of these also meets."""
+    missing = any(condition.missing for condition in conditions)
+    if ranges := [c for c in conditions if isinstance(c, Range)]:
+        return Range(min(r.low for r in ranges), max(r.high for r in ranges), missing)
+    sets = [c for c in conditions if isinstance(c, Values)]
+    named = frozenset[Category]().union(*(c.listed for c in sets if not c.negated))
+    if barred := [c.listed for c in sets if c.negated]:
+        return Values(frozenset.intersection(*barred) - named, True, missing)
+    return Values(named, False, missing)
 
 
 def is_possible(condition: Condition) -> bool:

@@ -14,6 +14,7 @@ from rulegen.emit.review.figures import (
 )
 from rulegen.errors import RulegenError
 from rulegen.options.review import ReviewOptions
+from rulegen.tree.brief import brief_list
 from rulegen.tree.columns import Label, Target
 from rulegen.tree.model import TreeModel
 from rulegen.tree.paths import Conditions, leaf_conditions
@@ -25,12 +26,12 @@ class Outcome(NamedTuple):
 
     # None for an inner node that holds no value.
     answer: Label | None
-    training: Figures | None
-    data: Figures | None
+    training: Figures | None = None
+    data: Figures | None = None
     # Stated only where the training figures do not show them.
-    probability: float | None
-    weight: float | None
-    in_doubt: bool
+    probability: float | None = None
+    weight: float | None = None
+    in_doubt: bool = False
 
     @property
     def answer_text(self) -> str:
@@ -62,6 +63,14 @@ def all_rules(model: TreeModel, evidence: Evidence | None = None) -> list[Rule]:
     return [
         Rule(number, leaf, conditions, outcome(model, leaf, evidence))
         for number, (leaf, conditions) in enumerate(leaf_conditions(model), start=1)
+    ]
+
+
+def brief_rules(model: TreeModel) -> list[Rule]:
+    """An entry of the short list stands for no one leaf, so it is given the root."""
+    return [
+        Rule(number, 0, conditions, Outcome(answer))
+        for number, (conditions, answer) in enumerate(brief_list(model), start=1)
     ]
 
 

@@ -6,7 +6,7 @@ from rulegen.emit.evidence import Evidence
 from rulegen.emit.review.captions import Captions
 from rulegen.emit.review.listing import Rule, outcome
 from rulegen.emit.review.lists import NamedLists
-from rulegen.emit.review.numerals import percent, rounded
+from rulegen.emit.review.numerals import first_few, percent, rounded
 from rulegen.tree.columns import Column
 from rulegen.tree.model import TreeModel
 from rulegen.tree.text.literals import fill_text, name_text, value_text
@@ -22,7 +22,7 @@ def opening(
     evidence: Evidence | None,
 ) -> Iterator[str]:
     """The size of the model and of its data, and what a reader must not overlook."""
-    say, target = captions.say, model.target
+    say = captions.say
     yield say["one rule" if len(rules) == 1 else "n rules"].format(f"{len(rules):,}")
     root = outcome(model, 0, evidence)
     for source, all_rows in (say["training data"], root.training), (
@@ -40,12 +40,16 @@ def opening(
         else:
             figures = rounded(all_rows.mean), rounded(all_rows.spread)
             yield say["rows with mean"].format(*start, *figures)
-    if target.positive is not None and target.cutoff != 0.5:
-        yield say["cutoff"].format(captions.positive, f"{target.cutoff * 100:.12g}%")
+    yield from cutoff_note(model, captions)
     yield from one_answer(model, say)
     if doubts := [str(rule.number) for rule in rules if rule.outcome.in_doubt]:
-        numbers = doubts[:_MOST_DOUBTS] + ["..."] * (len(doubts) > _MOST_DOUBTS)
-        yield say["doubts"].format(captions.data, ", ".join(numbers))
+        yield say["doubts"].format(captions.data, first_few(doubts, _MOST_DOUBTS))
+
+
+def cutoff_note(model: TreeModel, captions: Captions) -> Iterator[str]:
+    if captions.positive and model.target.cutoff != 0.5:
+        cutoff = f"{model.target.cutoff * 100:.12g}%"
+        yield captions.say["cutoff"].format(captions.positive, cutoff)
 
 
 def one_answer(model: TreeModel, say: Mapping[str, str]) -> Iterator[str]:

@@ -1,7 +1,8 @@
-"""Figures rounded for reading. Thresholds and answers are never rounded."""
+"""Figures rounded for reading, and text set in columns."""
 
 import math
 import unicodedata
+from collections.abc import Container, Sequence
 
 
 def percent(share: float) -> str:
@@ -33,3 +34,16 @@ def width(text: str) -> int:
 def padded(text: str, columns: int, right: bool = False) -> str:
     spaces = " " * (columns - width(text))
     return spaces + text if right else text + spaces
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Container[int]) -> list[str]:
+    """The indented lines of a table. `right` holds the columns of figures."""
+    widths = [max(map(width, cells)) for cells in zip(*rows, strict=True)]
+    cells = (
+        [padded(c, widths[i], i in right) for i, c in enumerate(row)] for row in rows
+    )
+    return ["  ".join(["", *row]).rstrip() for row in cells]
+
+
+def first_few(items: Sequence[str], most: int) -> str:
+    return ", ".join([*items[:most], *["..."] * (len(items) > most)])

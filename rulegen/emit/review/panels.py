@@ -1,7 +1,7 @@
 """The report's overview: scores, confusion matrix, importances and the size curve."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rulegen.emit.evidence import Evidence
@@ -40,8 +40,8 @@ def score_sets(
     return sets
 
 
-def score_rows(sets: list[tuple[str, Scores]]) -> dict[str, list[str]]:
-    rows = {n: [score_text(n, scores.get(n)) for _, scores in sets] for n in _SCORES}
+def score_rows(sets: Sequence[Scores]) -> dict[str, list[str]]:
+    rows = {n: [score_text(n, scores.get(n)) for scores in sets] for n in _SCORES}
     return {name: texts for name, texts in rows.items() if any(texts)}
 
 

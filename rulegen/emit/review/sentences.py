@@ -84,6 +84,36 @@ SAY = in_each_language(
             "The notes at the end say how to read missing and new values.",
             "缺失值和新值的处理方法见文末说明。",
         ),
+        "order": ("order", "顺序"),
+        # Differences between two models
+        "tally": (
+            "Rules: {} changed, {} removed, {} added, {} the same.",
+            "规则：修改 {} 条，删除 {} 条，新增 {} 条，未变 {} 条。",
+        ),
+        "renumbered": ("The same but for their numbers: {}.", "仅编号改变：{}。"),
+        "changed": ("Changed: rule {}", "修改：规则 {}"),
+        "removed": ("Removed: rule {}", "删除：规则 {}"),
+        "added": ("Added: rule {}", "新增：规则 {}"),
+        "settings": ("Changed for all rules", "适用于所有规则的修改"),
+        "impact": (
+            "Rows of {0} that change answer: {1} of {2} ({3}).",
+            "{0} 的 {2} 行中，有 {1} 行（{3}）的结论改变。",
+        ),
+        "moves heading": ("rows|rule|answer|first rows", "行数|规则|结论|前几行"),
+        "scores columns": ("old|new|change", "原模型|新模型|变化"),
+        # The tree text
+        "tree help": (
+            "A row takes the first branch that it meets, then the branches indented under it.\n"
+            "To change the model, edit this text and use it as a file named NAME.tree.\n"
+            "What follows a # is only a note: it is not read, and your edits do not update it.",
+            "每一行数据进入它符合的第一个分支，再继续看其下缩进的分支。\n"
+            "如需修改模型，请编辑本文并保存为 NAME.tree 文件使用。\n"
+            "# 之后的内容只是注释：不会被读取，也不会随修改而更新。",
+        ),
+        "figures help": (
+            "Leave this line as it is. It keeps the figures of the rules that you do not change.",
+            "请勿改动下面一行，它保存着未修改规则的统计数字。",
+        ),
         # Pictures and the report
         "rule range": ("rules {} to {}", "规则 {} 至 {}"),
         "more branches": ("{} more branches", "另有 {} 个分支"),

@@ -1,0 +1,37 @@
+"""A model with the counts of other rows in place of its own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rulegen.errors import RulegenError
+from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import Counts, Node, Tree
+
+
+def recounted(model: TreeModel, counts: Sequence[Counts]) -> TreeModel:
+    """No answer changes. A node that had no figures takes its probabilities from the
+    rows, unless they would give it another answer; the others keep theirs.
+    """
+    target = model.target
+    if not target.classes:
+        raise RulegenError(
+            "A rule that predicts a number has no probabilities to recount. "
+            "Leave out --recount to see the data's figures beside each rule."
+        )
+    if sum(counts[0].class_rows) != counts[0].rows:
+        raise RulegenError(
+            f"The data has values of {target.name!r} that are not among the model's "
+            "classes. Add those classes to the model, or leave those rows out."
+        )
+
+    def recount(node: Node, new: Counts) -> Node:
+        if node.counts and model.weighted:
+            return replace(node, counts=replace(new, weight=node.counts.weight))
+        if node.counts or not new.rows:
+            return replace(node, counts=new)
+        rates = tuple(rows / new.rows for rows in new.class_rows)
+        agrees = not node.value or target.answer(rates) == target.answer(node.value)
+        return replace(node, value=rates if agrees else node.value, counts=new)
+
+    nodes = tuple(map(recount, model.tree.nodes, counts))
+    return replace(model, trees=(Tree(nodes),))

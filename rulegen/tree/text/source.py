@@ -1,0 +1,157 @@
+"""Read a `.tree` file. docs/review.md gives the format."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from rulegen.errors import RulegenError
+from rulegen.tree.columns import Column, Target
+from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import Node, Tree
+from rulegen.tree.storage import fingerprint
+from rulegen.tree.text.carried import matching_nodes, unpack
+from rulegen.tree.text.declarations import (
+    STATEMENTS,
+    Declaration,
+    label_of,
+    read_columns,
+    read_declaration,
+    read_target,
+)
+from rulegen.tree.text.lines import Branch, nest
+from rulegen.tree.text.literals import value_text
+from rulegen.tree.text.splits import Splitter, check_claims
+from rulegen.tree.text.tokens import Mistake, Token, tokenize
+from rulegen.tree.validate import validate
+
+
+def read_tree(text: str, source: str) -> TreeModel:
+    """`source` names the text in messages."""
+    try:
+        model = _Reader(text).model()
+    except Mistake as mistake:
+        raise RulegenError(f"{source}, {mistake}") from None
+    validate(model, source)
+    return model
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self._target: Declaration | None = None
+        self._columns: dict[str, Declaration] = {}
+        self._origin: TreeModel | None = None
+        self._root = nest(self._branch_lines(text))
+
+    def _branch_lines(self, text: str) -> Iterator[tuple[int, int, list[Token]]]:
+        """Takes the other statements out on the way."""
+        for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+            words = line.lstrip()
+            if words.startswith("figures "):
+                self._origin = unpack(words.removeprefix("figures "), number)
+            elif not (tokens := tokenize(words, number)):
+                continue
+            elif tokens[0].word in STATEMENTS:
+                self._declare(tokens[0].word, read_declaration(tokens, number))
+            else:
+                yield number, len(line[: -len(words)].expandtabs(4)), tokens
+
+    def _declare(self, statement: str, new: Declaration) -> None:
+        old = self._target if statement == "predict" else self._columns.get(new.name)
+        if old:
+            raise Mistake(new.line, f"it repeats the {statement} of line {old.line}.")
+        if statement == "predict":
+            self._target = new
+        else:
+            self._columns[new.name] = new
+
+    def model(self) -> TreeModel:
+        if self._target is None:
+            raise Mistake(1, "name the predicted column, as in: predict approved")
+        if not self._root.below:
+            raise Mistake(self._target.line, 'add a branch, as in: always: "yes"')
+        branches = list(_in_order(self._root))
+        leaves = [branch for branch in branches if not branch.below]
+        for leaf in leaves:
+            if leaf.answer is None:
+                advice = "Write one after the colon, or indent branches under it"
+                raise Mistake(leaf.line, f"this branch has no answer. {advice}.")
+        target = read_target(self._target, leaves)
+        columns, n_inputs = read_columns(self._columns, branches, self._target)
+        splitter = Splitter(self._root, columns)
+        bare = TreeModel(
+            target, tuple(columns), n_inputs, (Tree(tuple(splitter.nodes)),)
+        )
+        check_claims(bare, splitter.claims)
+        nodes = []
+        for index, old in enumerate(matching_nodes(bare, self._origin)):
+            node = splitter.nodes[index]
+            if old and (old.value or node.split):
+                node = replace(node, value=old.value, counts=old.counts)
+            if node.split is None:
+                node = self._answered(node, splitter.leaves[index], target)
+            nodes.append(node)
+        columns, nodes = _tidied(columns, nodes)
+        model = TreeModel(target, tuple(columns), n_inputs, (Tree(tuple(nodes)),))
+        return self._with_history(model)
+
+    def _answered(self, node: Node, leaf: Branch, target: Target) -> Node:
+        """The answer is the one written. Where the old value gives another, it goes."""
+        assert leaf.answer is not None
+        answer = label_of(target, leaf.answer, leaf.line)
+        if node.value and target.answer(node.value) == answer:
+            return node
+        if not target.classes:
+            return Node((float(answer),))
+        certain = tuple(float(label == answer) for label in target.classes)
+        was = self._origin.target if self._origin else target
+        is_unedited = node.value and was.classes == target.classes
+        if target.answer(certain) != answer or (
+            is_unedited and was.answer(node.value) == answer
+        ):
+            problem = "with this cutoff and positive class, the rule cannot answer"
+            raise Mistake(
+                leaf.line, f"{problem} {value_text(answer)}. Change its answer too."
+            )
+        return replace(node, value=certain)
+
+    def _with_history(self, model: TreeModel) -> TreeModel:
+        """Importances and the size curve hold only for the tree that training made."""
+        origin = self._origin
+        if origin is None:
+            return model
+        names = [[column.name for column in m.columns] for m in (model, origin)]
+        is_same = names[0] == names[1] and fingerprint(model) == fingerprint(origin)
+        return replace(
+            model,
+            weighted=origin.weighted,
+            training=origin.training if is_same else None,
+        )
+
+
+def _in_order(root: Branch) -> Iterator[Branch]:
+    pending = [root]
+    while pending:
+        yield (branch := pending.pop())
+        pending += reversed(branch.below)
+
+
+def _tidied(
+    columns: Sequence[Column], nodes: Sequence[Node]
+) -> tuple[list[Column], list[Node]]:
+    """Without columns that no split reads, or a fill that some split does not follow."""
+    read: dict[int, Column] = {}
+    for split in (node.split for node in nodes if node.split):
+        column = read.setdefault(split.column, columns[split.column])
+        fill: Any = column.fill
+        if fill is not None and split.branch(fill) != split.missing:
+            read[split.column] = replace(column, fill=None)
+    places = {old: new for new, old in enumerate(sorted(read))}
+    return [read[old] for old in places], [
+        (
+            replace(n, split=replace(n.split, column=places[n.split.column]))
+            if n.split
+            else n
+        )
+        for n in nodes
+    ]
