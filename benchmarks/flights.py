@@ -5,8 +5,9 @@
 
 The table is the 336,776 flights that left New York in 2013. The target is whether a
 flight arrived over 15 minutes late or not at all; columns known only on arrival are
-removed. The larger table repeats each row ten times, with its departure delay moved by
-a few minutes so that the rows differ. The script's search takes several minutes.
+removed. The larger table has each flight ten times, with its target drawn afresh at the
+rate of similar flights: exact copies would reward a tree for memorising rows. The
+script's search takes several minutes.
 """
 
 import importlib.metadata
@@ -40,7 +41,10 @@ def write_tables(folder: Path) -> None:
     flights = flights.drop(columns=["arr_time", "arr_delay", "air_time"])
     flights.to_csv(folder / "1.csv", index=False)
     larger = pd.concat([flights] * 10, ignore_index=True)
-    larger["dep_delay"] += np.random.default_rng(0).integers(-3, 4, len(larger))
+    alike = [larger["dep_delay"] // 5, larger["carrier"], larger["month"]]
+    rate = (larger["late"] == "yes").groupby(alike, dropna=False).transform("mean")
+    is_late = np.random.default_rng(0).random(len(larger)) < rate
+    larger["late"] = np.where(is_late, "yes", "no")
     larger.to_csv(folder / "10.csv", index=False)
 
 

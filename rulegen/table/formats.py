@@ -16,7 +16,8 @@ from rulegen.table.opening import LocalFile, as_utf8, explained, unpacked
 from rulegen.table.table import Table, row_place
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
+# An object that opens the file, or that is all of one of its first lines.
+_JSON = re.compile(rb'\A(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]|\n\{"[^\t\n]*\}\r?\n')
 
 
 def read_file(
@@ -39,7 +40,7 @@ def _read(
     if start.startswith(b"PAR1\x15"):
         return _read_parquet(local, reading, batch_bytes)
     local, notes = as_utf8(local, reading.encoding)
-    if _JSON.match(local.start(1024)):
+    if _JSON.search(local.start(4096)):
         return read_json_lines(local, notes, batch_bytes)
     return read_delimited(local, reading, notes, batch_bytes)
 

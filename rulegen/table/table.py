@@ -88,6 +88,8 @@ class Table:
                 advice += " If that is several, give --separator or --skip-rows."
             elif self.habits.separator:
                 advice += " If that is not its header, give --names or --skip-rows."
+        # How the file was read, such as which sheet, may be the cause.
+        advice = " ".join([advice, *self.notes])
         raise RulegenError(f"{self.title} has no column {quoted(name)}{role}.{advice}")
 
     def index(self, name: object, role: str) -> int:

@@ -73,7 +73,13 @@ def _sheet(
         if about.visible == python_calamine.SheetVisibleEnum.Visible
         and about.typ == python_calamine.SheetTypeEnum.WorkSheet
     )
-    sheet = next((sheet for sheet in visible if sheet.height), None)
+    sheet = None
+    for candidate in visible:
+        # A cover sheet is passed over, unless there is nothing else.
+        if min(candidate.height, candidate.width) > 1:
+            sheet = candidate
+            break
+        sheet = sheet or (candidate if candidate.height else None)
     if sheet is None:
         raise RulegenError(f"{source} is empty.")
     if len(names) == 1:

@@ -119,6 +119,7 @@ FORMS = {
     "parquet": parquet(TYPED),
     "workbook": workbook(data=SHEET),
     "workbook with a title": workbook(empty=[], data=[[], ["Members"], [], *SHEET]),
+    "workbook with a cover": workbook(cover=[["Members"], ["March"]], data=SHEET),
     "json lines": "".join(json.dumps(r, default=str) + "\n" for r in TYPED.to_pylist()),
 }
 
@@ -224,6 +225,8 @@ REFUSED = {
     "cut workbook": (FORMS["workbook"][:-200], {}, "damaged or cut short"),
     "two in an archive": (zipped(a=CLEAN, b=CLEAN), {}, "holds 2 files"),
     "no such sheet": (FORMS["workbook"], {"sheet": "x"}, 'sheets are "data"'),
+    "wrong sheet": (workbook(a=[["p", "q"], [1, 2]], b=SHEET), {}, "give --sheet"),
+    "comment in json": ('// x\n{"x": 1, "y": 2}\n', {}, "line 1: .*JSON object"),
     "cut json": ('{"x": 1, "y": 2}\n{"x": ', {}, "line 2: .*JSON object"),
     "too wide": ("x," * MAX_COLUMNS + "y\n", {}, "the limit is"),
     "long separator": (CLEAN, {"separator": "::"}, "one ASCII character"),
