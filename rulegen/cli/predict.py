@@ -3,7 +3,8 @@
 import contextlib
 import gzip
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from rulegen.options.tables import Reading
 from rulegen.tree.model import TreeModel
 
 _BATCH_BYTES = 16 * 2**20
+_SMALL_TREE = 2000  # nodes
 _OTHER_FORMATS = (
     ".parquet",
     ".xlsx",
@@ -61,7 +63,6 @@ def command(
     """
     # Late, so that --help waits for neither NumPy nor numba.
     from rulegen.loading import load_model
-    from rulegen.predictor import Predictor
     from rulegen.table.csv_out import CsvLines
     from rulegen.table.formats import read_file
     from rulegen.table.scoring import RowReader
@@ -73,7 +74,7 @@ def command(
     added, answers = _answers(model, probability, rule)
     is_tsv = output is not None and output.name.lower().endswith((".tsv", ".tsv.gz"))
     writer = CsvLines(answers, "\t" if is_tsv else ",")
-    predictor = Predictor(model)
+    rules_of = _router(model)
     reader = RowReader(model.columns, model.n_inputs, reading)
     done = 0
     with (
@@ -81,7 +82,7 @@ def command(
         _progress(output) as report,
     ):
         for number, table in enumerate(read_file(data, reading, _BATCH_BYTES)):
-            rules = predictor.rule(reader.read(table))
+            rules = rules_of(reader.read(table))
             if not number:
                 header = table.arrow.column_names
                 file.write(writer.line([*header, *_unused(added, table.names)]))
@@ -90,6 +91,17 @@ def command(
             report(f"{done:,} rows")
     for text in (*table.notes, *reader.notes()):
         note(text)
+
+
+def _router(model: TreeModel) -> Callable[[Any], Any]:
+    """From encoded rows to their rule numbers. Only a large tree repays loading numba."""
+    if len(model.tree.nodes) <= _SMALL_TREE:
+        from rulegen.partition import rule_numbers
+
+        return partial(rule_numbers, model)
+    from rulegen.predictor import Predictor
+
+    return Predictor(model).rule
 
 
 def _answers(

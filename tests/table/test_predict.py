@@ -3,19 +3,26 @@
 import csv
 import gzip
 import io
+import json
 from datetime import date
 
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 from click.testing import CliRunner
+from hypothesis import given, settings
 
+from rulegen.check.probes import probe_rows
 from rulegen.cli import predict
 from rulegen.cli.main import main
+from rulegen.options.tables import Reading
+from rulegen.partition import rule_numbers
+from rulegen.table.scoring import read_rows
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import Node, ThresholdSplit, Tree
 from rulegen.tree.storage import dumps
+from tests.support import big_model, models, walk
 
 
 @pytest.fixture
@@ -110,3 +117,22 @@ def test_late_fault_leaves_the_old_output(run, file, small_batches):
     assert result.exit_code == 1
     assert 'line 402, column "x": "12k" is not a number' in result.stderr
     assert output.read_text() == "old"
+
+
+@settings(max_examples=60, deadline=None)
+@given(models(hostile=True))
+def test_partitioning_finds_each_rows_rule(model):
+    probes = probe_rows(model)
+    rows = read_rows(probes, model.columns, model.n_inputs, Reading())
+    expected = [model.tree.rule_numbers[walk(model, row)] for row in probes]
+    assert rule_numbers(model, rows).tolist() == expected
+
+
+def test_large_tree(file):
+    model = big_model(predict._SMALL_TREE, "balanced")
+    probes = probe_rows(model)[::50]
+    data = file("".join(json.dumps(row) + "\n" for row in probes))
+    arguments = ["predict", str(file(dumps(model), ".json")), str(data), "--rule"]
+    rows = csv.DictReader(io.StringIO(CliRunner().invoke(main, arguments).stdout))
+    expected = [model.tree.rule_numbers[walk(model, row)] for row in probes]
+    assert [int(row["rule"]) for row in rows] == expected
