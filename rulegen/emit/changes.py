@@ -15,6 +15,7 @@ from rulegen.emit.rules import clause_lines, clauses
 from rulegen.tree.diff import Pair, pair_rules
 from rulegen.tree.model import TreeModel
 from rulegen.tree.paths import leaf_conditions
+from rulegen.tree.stand_ins import stand_ins
 from rulegen.tree.storage import fingerprint
 from rulegen.tree.text.literals import plain, value_text
 from rulegen.tree.text.wording import Wording
@@ -30,13 +31,15 @@ class _Side:
         self.model, self.numbers = model, model.tree.rule_numbers
         self.captions = Captions(model, lang)
         self._conditions = dict(leaf_conditions(model))
-        # Where fills differ, only a rule that speaks of missing values shows the change.
-        fills = {column.name: column.fill for column in other.columns}
+        # Where fills or stand-ins differ, a rule must speak of missing or new values
+        # itself to show the change.
+        theirs = {column.name: column for column in other.columns}
         columns = [
-            c if fills.get(c.name, c.fill) == c.fill else replace(c, fill=None)
+            c if theirs.get(c.name, c).fill == c.fill else replace(c, fill=None)
             for c in model.columns
         ]
-        self._wording = Wording(columns, lang)
+        shared = dict(stand_ins(model).items() & stand_ins(other).items())
+        self._wording = Wording(columns, shared, lang)
 
     def answer(self, leaf: int) -> str:
         return value_text(self.model.target.answer(self.model.tree.nodes[leaf].value))

@@ -26,7 +26,8 @@ def to_tree(
     model: TreeModel, review: ReviewOptions, evidence: Evidence | None = None
 ) -> str:
     captions = Captions(model, review.lang, evidence)
-    lines = list(_lines(model, Wording(model.columns, review.lang), captions, evidence))
+    wording = Wording.of(model, review.lang)
+    lines = list(_lines(model, wording, captions, evidence))
     column = min(_LAST_NOTE_COLUMN, max(width(text) for text, note in lines if note))
     return render(
         "review/tree.txt.j2",
@@ -35,7 +36,7 @@ def to_tree(
         model_line=captions.say["model"].format(fingerprint(model)),
         lines=(f"{padded(t, column)}  # {note}" if note else t for t, note in lines),
         target=target_line(model.target, model.n_inputs),
-        columns=map(column_line, model.columns),
+        columns=(column_line(c, wording.stand_ins.get(c.name)) for c in model.columns),
         figures=figures_line(model),
     )
 

@@ -107,7 +107,7 @@ class _Drawing:
         self._captions = Captions(model, review.lang, evidence)
         self._colours = Colours(model)
         lister = cut_short(review.lang, _MOST_VALUES)
-        self._wording = Wording(model.columns, review.lang, lister)
+        self._wording = Wording.of(model, review.lang, lister)
         self.shown = _shown_steps(model, review.depth)
 
     def dot(self) -> str:
@@ -136,7 +136,9 @@ class _Drawing:
         if node.split is None:
             rule = captions.say["rule"].format(numbers[index])
             answer = outcome(model, index, None).answer_text
-            return Box(f"n{index}", _label(rule, answer, *figures), colour, "rule")
+            return Box(
+                f"n{index}", _label(f"{rule}: {answer}", *figures), colour, "rule"
+            )
         if is_open:
             name = name_text(model.columns[node.split.column].name)
             return Box(f"n{index}", _label(name, *figures), "#f4f4f4", "test")
@@ -167,7 +169,7 @@ class _Drawing:
     def _arrow(self, index: int, step: Step) -> Arrow:
         name = name_text(self._model.columns[step.column].name)
         test = self._wording.step(step).removeprefix(f"{name} ")
-        return Arrow(f"n{step.parent}", f"n{index}", _label(test))
+        return Arrow(f"n{step.parent}", f"n{index}", _label(test, margin="  "))
 
 
 def _shown_steps(model: TreeModel, depth: int | None) -> dict[int, Step]:
@@ -195,14 +197,14 @@ def _shown_steps(model: TreeModel, depth: int | None) -> dict[int, Step]:
     return {index: step for index, step in steps(model) if index in kept}
 
 
-def _label(*lines: str) -> str:
+def _label(*lines: str, margin: str = "") -> str:
     """A DOT string. Graphviz reads escapes and HTML entities in it, so both are escaped."""
     escaped = (
         part.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
         for line in lines
         for part in _wrapped(line)
     )
-    return '"' + "\\n".join(escaped) + '"'
+    return '"' + "\\n".join(margin + line + margin for line in escaped) + '"'
 
 
 def _wrapped(text: str) -> list[str]:

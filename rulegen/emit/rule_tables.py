@@ -10,7 +10,7 @@ from rulegen.emit.render import render
 from rulegen.emit.review.document import Document
 from rulegen.emit.review.grid import figure_columns
 from rulegen.emit.review.listing import Rule
-from rulegen.emit.review.notes import column_notes, known_note
+from rulegen.emit.review.notes import column_notes, known_note, stand_in_note
 from rulegen.emit.review.numerals import padded, width
 from rulegen.options.review import ReviewOptions
 from rulegen.tree.model import TreeModel
@@ -107,6 +107,7 @@ def _reading_notes(
 ) -> Iterator[str]:
     for index, condition in conditions.items():
         yield from column_notes(wording.columns[index], say)
+        yield from stand_in_note(wording.columns[index], wording, say)
         if (index, condition) in wording.needs_known:
             yield known_note(wording.columns[index], say)
 

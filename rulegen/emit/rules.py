@@ -37,7 +37,7 @@ def to_rules(
 def rule_texts(model: TreeModel, lang: str = "en") -> list[str]:
     """Each rule on one line, in the order of their numbers."""
     captions = Captions(model, ReviewOptions(lang=lang).lang)
-    wording = Wording(model.columns, lang, cut_short(lang, _MOST_IN_A_LINE))
+    wording = Wording.of(model, lang, cut_short(lang, _MOST_IN_A_LINE))
     return [
         one_line(
             wording.conditions(conditions),
@@ -51,7 +51,7 @@ def rule_texts(model: TreeModel, lang: str = "en") -> list[str]:
 def preview(model: TreeModel, n: int, lang: str = "en") -> str:
     """The first `n` rules, for a terminal."""
     captions = Captions(model, lang)
-    wording = Wording(model.columns, lang, cut_short(lang, _MOST_IN_A_PREVIEW))
+    wording = Wording.of(model, lang, cut_short(lang, _MOST_IN_A_PREVIEW))
     first = enumerate(islice(leaf_conditions(model), n), start=1)
     blocks = [
         _block(Rule(number, leaf, asks, outcome(model, leaf, None)), wording, captions)

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rulegen.tree.columns import Label
-from rulegen.tree.conditions import Condition, Range, anything, both, hull, is_possible
+from rulegen.tree.conditions import Condition, Range, both, hull, is_possible
 from rulegen.tree.covering import Entry, cover
 from rulegen.tree.model import TreeModel
 from rulegen.tree.paths import Conditions, steps
+from rulegen.tree.stand_ins import spoken_values, stand_ins
 
 # Covering n regions takes time in n squared. A larger tree is cut along its branches
 # into parts of this many over n regions, which keeps the whole about linear.
@@ -28,8 +29,8 @@ class _Part(NamedTuple):
 
 def brief_list(model: TreeModel) -> list[Entry]:
     """The first entry that a row meets gives its answer. The last has no conditions."""
-    # Where missing counts as a fill, no row is missing as far as the text is concerned.
-    domains = [anything(c)._replace(missing=c.fill is None) for c in model.columns]
+    standing = stand_ins(model)
+    domains = [spoken_values(c, c.name in standing) for c in model.columns]
     root = _merged(model, domains)
     most_regions = max(1, _EFFORT // root.n_regions)
     entries = []

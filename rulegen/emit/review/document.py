@@ -29,7 +29,7 @@ class Document:
         self.is_brief = review.brief
         self._lists = NamedLists(review.lang)
         lister = self._lists if name_lists else in_full
-        self.wording = Wording(model.columns, review.lang, lister)
+        self.wording = Wording.of(model, review.lang, lister)
         self._figure_notes: list[str] = []
         if review.brief:
             self.rules = brief_rules(model)

@@ -9,8 +9,8 @@ from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import Counts
 
 # A rule is in doubt when other rows differ from its training rows by this many standard
-# errors, which chance does about once in 400 rules, and by enough to matter.
-_STANDARD_ERRORS = 3
+# errors, which chance does about once in 100 rules, and by enough to matter.
+_STANDARD_ERRORS = 2.33
 _LEAST_DROP = 0.05
 _LEAST_SHIFT = 0.25  # of the spread of the target over all rows
 _FEWEST_ROWS = 5

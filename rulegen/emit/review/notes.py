@@ -42,7 +42,9 @@ def opening(
             yield say["rows with mean"].format(*start, *figures)
     yield from cutoff_note(model, captions)
     yield from one_answer(model, say)
-    if doubts := [str(rule.number) for rule in rules if rule.outcome.in_doubt]:
+    if doubts := [
+        say["rule"].format(rule.number) for rule in rules if rule.outcome.in_doubt
+    ]:
         yield say["doubts"].format(captions.data, first_few(doubts, _MOST_DOUBTS))
 
 
@@ -82,16 +84,28 @@ def closing(
 
 def _value_notes(wording: Wording, say: Mapping[str, str]) -> Iterator[str]:
     columns = wording.columns
-    if any(column.fill is None for column in columns):
-        yield say["missing note"]
     for column in columns:
         yield from column_notes(column, say)
+    if unfilled := [name_text(c.name) for c in columns if c.fill is None]:
+        yield say["missing note"].format(", ".join(unfilled))
     if any(column.kind == "timestamp" for column in columns):
         yield say["utc note"]
-    if any(column.kind == "category" for column in columns):
-        yield say["new note"]
+    for column in columns:
+        yield from stand_in_note(column, wording, say)
+    others = (c for c in columns if c.name not in wording.stand_ins)
+    if names := [name_text(c.name) for c in others if c.kind == "category"]:
+        yield say["new note"].format(", ".join(names))
     for index in sorted({index for index, _ in wording.needs_known}):
         yield known_note(columns[index], say)
+
+
+def stand_in_note(
+    column: Column, wording: Wording, say: Mapping[str, str]
+) -> Iterator[str]:
+    if column.name in wording.stand_ins:
+        known = in_full(column, column.categories)
+        stand_in = value_text(wording.stand_ins[column.name])
+        yield say["stand-in note"].format(name_text(column.name), known, stand_in)
 
 
 def known_note(column: Column, say: Mapping[str, str]) -> str:

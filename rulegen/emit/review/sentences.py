@@ -73,7 +73,7 @@ SAY = in_each_language(
             "所有规则的结论都是 {}，区别仅在于统计数字。",
         ),
         "doubts": (
-            "Rules that do not hold up on {}: {}.",
+            "Not holding up on {}: {}.",
             "在 {} 上未经受住检验的规则：{}。",
         ),
         "only": (
@@ -108,7 +108,7 @@ SAY = in_each_language(
             "What follows a # is only a note: it is not read, and your edits do not update it.",
             "每一行数据进入它符合的第一个分支，再继续看其下缩进的分支。\n"
             "如需修改模型，请编辑本文并保存为 NAME.tree 文件使用。\n"
-            "# 之后的内容只是注释：不会被读取，也不会随修改而更新。",
+            "井号 (#) 之后的内容只是注释：不会被读取，也不会随修改而更新。",
         ),
         "figures help": (
             "Leave this line as it is. It keeps the figures of the rules that you do not change.",
@@ -137,20 +137,18 @@ SAY = in_each_language(
             "本页仅显示行数最多的 {} 条规则，全部规则见文本或 CSV 输出。",
         ),
         "accuracy": ("Right answers", "准确率"),
-        "baseline": (
-            "Right if the commonest class were always given",
-            "总是给出最常见类别时的准确率",
-        ),
-        "auc": ("AUC (0.5 is chance, 1 is perfect)", "AUC（0.5 为随机，1 为完美）"),
-        "ks": ("KS (0 is chance, 1 is perfect)", "KS（0 为随机，1 为完美）"),
-        "brier": ("Brier score (lower is better)", "Brier 分数（越低越好）"),
-        "r2": (
-            "R² (0 is the mean alone, 1 is perfect)",
-            "R²（0 相当于只用均值，1 为完美）",
-        ),
+        "baseline": ("Commonest class alone", "只给出最常见类别"),
+        "auc": ("AUC", "AUC"),
+        "ks": ("KS", "KS"),
+        "brier": ("Brier score", "Brier 分数"),
+        "r2": ("R²", "R²"),
+        "auc hint": ("0.5 is chance, 1 is perfect", "0.5 为随机，1 为完美"),
+        "ks hint": ("0 is chance, 1 is perfect", "0 为随机，1 为完美"),
+        "brier hint": ("lower is better", "越低越好"),
+        "r2 hint": ("0 is the mean alone, 1 is perfect", "0 相当于只用均值，1 为完美"),
         "rmse": ("Root mean squared error", "均方根误差"),
         "mae": ("Mean absolute error", "平均绝对误差"),
-        "mse": ("Mean squared error (lower is better)", "均方误差（越低越好）"),
+        "mse": ("Mean squared error", "均方误差"),
         "training caveat": (
             "Scores on the training data flatter a model, which has seen those rows.",
             "模型见过训练数据，因此其上的得分偏于乐观。",
@@ -165,8 +163,8 @@ SAY = in_each_language(
         ),
         "more columns": ("{} more columns", "其余 {} 列"),
         "curve note": (
-            "The error on rows left out of training, for each number of rules.",
-            "不同规则数下，未参与训练的行上的误差。",
+            "The error on rows left out of training, for each number of rules. Lower is better.",
+            "不同规则数下，未参与训练的行上的误差，越低越好。",
         ),
         "chosen size": ("chosen: {}", "选定：{}"),
         "number of rules": ("Number of rules", "规则数"),
@@ -175,8 +173,8 @@ SAY = in_each_language(
         "lists heading": ("Lists", "列表"),
         "figures heading": ("The figures", "统计数字说明"),
         "missing note": (
-            "A missing value meets only a condition that allows for it in so many words.",
-            "缺失值只符合写明“缺失”或“或缺失”的条件。",
+            'In {}, a missing value meets only "is missing" and "(or missing)".',
+            "{} 的缺失值只符合写明“缺失”或“或缺失”的条件。",
         ),
         "fill note": ("A missing {} counts as {}.", "{} 缺失时按 {} 处理。"),
         "trim note": (
@@ -189,9 +187,13 @@ SAY = in_each_language(
         ),
         "sparse note": ("A row without {} holds 0 there.", "行中没有 {} 时按 0 处理。"),
         "utc note": ("Times are in UTC.", "时间均为 UTC。"),
+        "stand-in note": (
+            "A value of {} other than {} counts as {}.",
+            "{} 取 {} 以外的值时按 {} 处理。",
+        ),
         "new note": (
-            'A new value is one that training never saw. It meets "is not" and "is none of".',
-            "新值指训练时未出现过的值，它符合“不是”和“不属于”条件。",
+            'In {}, a new value (one not seen in training) meets "is not" and "is none of".',
+            "{} 的新值（训练时未出现过的值）符合“不是”和“不属于”条件。",
         ),
         "known note": ("The known values of {} are {}.", "{} 的已知值为 {}。"),
         "list note": ("List {}, for {}: {}.", "列表 {}（{}）：{}。"),

@@ -25,8 +25,8 @@ class Test:
     high: Bound | None = None
     values: tuple[Value, ...] = ()
     negated: bool = False
-    new: bool = False
-    # None where the line does not speak of missing values.
+    # None where the line does not speak of new values, or of missing ones.
+    new: bool | None = None
     missing: bool | None = None
 
 
@@ -45,12 +45,12 @@ def _in_every_language(keys: Iterable[str]) -> dict[str, str]:
 
 _SETS = {
     **dict.fromkeys(("is", "one of", "never"), Test()),
-    **dict.fromkeys(("is not", "none of"), Test(negated=True, new=True)),
-    **dict.fromkeys(("known", "known but"), Test(negated=True)),
+    **dict.fromkeys(("is not", "none of"), Test(negated=True)),
+    **dict.fromkeys(("known", "known but"), Test(negated=True, new=False)),
     "new": Test(new=True),
     "missing": Test(missing=True),
-    "present": Test(negated=True, new=True, missing=False),
-    "any": Test(negated=True, new=True, missing=True),
+    "present": Test(negated=True, missing=False),
+    "any": Test(negated=True, missing=True),
 }
 _SET_PHRASES = _in_every_language(_SETS) | {
     "= {}": "is",
@@ -135,7 +135,7 @@ def _test(tokens: list[Token], line: int) -> Test:
             allowed = "(or missing), (or a new value) or (and not missing)"
             raise Mistake(line, f"in parentheses a test may have {allowed}.")
         missing = key != "not missing" if "missing" in key else test.missing
-        test = replace(test, new=test.new or "new" in key, missing=missing)
+        test = replace(test, new="new" in key or test.new, missing=missing)
     return test
 
 

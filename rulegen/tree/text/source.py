@@ -11,16 +11,10 @@ from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import Node, Tree
 from rulegen.tree.storage import fingerprint
 from rulegen.tree.text.carried import matching_nodes, unpack
-from rulegen.tree.text.declarations import (
-    STATEMENTS,
-    Declaration,
-    label_of,
-    read_columns,
-    read_declaration,
-    read_target,
-)
+from rulegen.tree.text.declarations import STATEMENTS, Declaration, read_declaration
 from rulegen.tree.text.lines import Branch, nest
 from rulegen.tree.text.literals import value_text
+from rulegen.tree.text.schema import label_of, read_columns, read_target
 from rulegen.tree.text.splits import Splitter, check_claims
 from rulegen.tree.text.tokens import Mistake, Token, tokenize
 from rulegen.tree.validate import validate
@@ -78,7 +72,9 @@ class _Reader:
                 raise Mistake(leaf.line, f"this branch has no answer. {advice}.")
         target = read_target(self._target, leaves)
         columns, n_inputs = read_columns(self._columns, branches, self._target)
-        splitter = Splitter(self._root, columns)
+        declared = self._columns.values()
+        stand_ins = {d.name: d.says["new"] for d in declared if "new" in d.says}
+        splitter = Splitter(self._root, columns, stand_ins)
         bare = TreeModel(
             target, tuple(columns), n_inputs, (Tree(tuple(splitter.nodes)),)
         )

@@ -19,10 +19,10 @@ from rulegen.tree.limits import MAX_DEPTH
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import CategorySplit, MissingSplit, Node, Split, ThresholdSplit
 from rulegen.tree.paths import node_conditions
-from rulegen.tree.text.declarations import finite, require_known, units
 from rulegen.tree.text.lines import Bound, Branch, Test
 from rulegen.tree.text.literals import value_text
 from rulegen.tree.text.tokens import Mistake
+from rulegen.tree.text.values import finite, require_known, units
 from rulegen.tree.text.wording import Wording
 
 
@@ -46,8 +46,10 @@ class Claim(NamedTuple):
 class Splitter:
     """Makes `nodes`, which have no values yet, and notes the line of each leaf."""
 
-    def __init__(self, root: Branch, columns: Sequence[Column]) -> None:
-        self._columns = columns
+    def __init__(
+        self, root: Branch, columns: Sequence[Column], stand_ins: Mapping[str, Category]
+    ) -> None:
+        self._columns, self._stand_ins = columns, stand_ins
         self._places = {column.name: i for i, column in enumerate(columns)}
         self._known = [frozenset(column.categories) for column in columns]
         self.leaves: dict[int, Branch] = {}
@@ -147,7 +149,7 @@ class Splitter:
                     )
                     raise Mistake(line, f"{problem}. Give it to one branch only.")
             missing += [len(run)] * bool(test.missing)
-            unseen += [len(run)] * test.new
+            unseen += [len(run)] * (test.negated if test.new is None else test.new)
             run.append(siblings[i])
         outcomes: list[Branch | _Rest] = [*run]
         if rest.start + len(run) < len(siblings):
@@ -155,6 +157,9 @@ class Splitter:
         last = len(outcomes) - 1
         missing.append(last)
         unseen.append(last)
+        is_spoken_of = any(b.test and b.test.new is not None for b in run)
+        if column.name in self._stand_ins and not is_spoken_of:
+            unseen = [owners.get(self._stand_ins[column.name], last)]
         if unseen[0] != last:
             owners = dict.fromkeys(column.categories, last) | owners
         groups: list[list[Category]] = [[] for _ in outcomes]
@@ -184,7 +189,7 @@ class Splitter:
     def _range(self, test: Test, line: int) -> Range:
         column = self._columns[self._places[test.column]]
         may_miss = test.missing is not False
-        if test.values or test.new != test.negated:
+        if test.values or test.new is not None:
             problem = f"{column.name!r} is a {column.kind} column"
             raise Mistake(line, f"{problem}. Test it with <=, <, >, >= or is missing.")
         if not (test.low or test.high or test.negated):
@@ -216,7 +221,7 @@ def check_claims(model: TreeModel, claims: Mapping[int, Sequence[Claim]]) -> Non
             column = model.columns[place]
             left = _left_out(column, conditions.get(place) or anything(column), asked)
             if is_possible(left):
-                rows = Wording([replace(column, fill=None)]).condition(0, left)
+                rows = Wording([replace(column, fill=None)], {}).condition(0, left)
                 raise Mistake(
                     line,
                     f"no branch takes the rows where {rows[:200]}. "

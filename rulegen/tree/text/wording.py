@@ -1,20 +1,22 @@
 """Conditions in words that can be followed by hand on any row."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 
 from rulegen.tree.columns import Category, Column
-from rulegen.tree.conditions import Condition, Range, Values, anything
+from rulegen.tree.conditions import Condition, Range, Values, both
+from rulegen.tree.model import TreeModel
 from rulegen.tree.paths import Conditions, Step
+from rulegen.tree.stand_ins import spoken_values, stand_ins
 from rulegen.tree.text.literals import bound_text, name_text, value_text
 from rulegen.tree.text.phrases import PHRASES
 
 # Words a set of categories of a column.
 Lister = Callable[[Column, Collection[Category]], str]
 
-# Values that a phrase about new or known values must save to be worth its length.
-_NEW_COST, _KNOWN_COST = 1, 3
+# Values that "is a known value other than" must save to be worth its length.
+_KNOWN_COST = 3
 
 
 def in_full(_column: Column, values: Collection[Category]) -> str:
@@ -24,14 +26,19 @@ def in_full(_column: Column, values: Collection[Category]) -> str:
 class Wording:
     """Words the conditions of one model.
 
-    No condition on a column with a fill speaks of missing values, which count as the
-    fill. On other columns a missing value meets only a condition that says so.
+    No condition speaks of missing values if its column has a fill, nor of new values if
+    it has a stand-in. Otherwise a missing value meets only a condition that says so.
     """
 
     def __init__(
-        self, columns: Sequence[Column], lang: str = "en", lister: Lister = in_full
+        self,
+        columns: Sequence[Column],
+        stand_ins: Mapping[str, Category],
+        lang: str = "en",
+        lister: Lister = in_full,
     ) -> None:
-        self.columns = columns
+        self.columns, self.stand_ins = columns, stand_ins
+        self._spoken = [spoken_values(c, c.name in stand_ins) for c in columns]
         self.phrases = PHRASES[lang]
         # Conditions worded so far that rely on the list of their column's known values.
         self.needs_known: set[tuple[int, Condition]] = set()
@@ -39,6 +46,10 @@ class Wording:
         self._names = [name_text(column.name) for column in columns]
         # The rules below a node repeat its conditions.
         self.condition = cache(self._condition)
+
+    @classmethod
+    def of(cls, model: TreeModel, lang: str, lister: Lister = in_full) -> "Wording":
+        return cls(model.columns, stand_ins(model), lang, lister)
 
     def conditions(self, conditions: Conditions) -> list[str]:
         return [self.condition(*entry) for entry in conditions.items()]
@@ -51,15 +62,16 @@ class Wording:
         return self.condition(step.column, test if test.has_values else step.test)
 
     def _condition(
-        self, index: int, condition: Condition, given: Condition | None = None
+        self, index: int, asked: Condition, given: Condition | None = None
     ) -> str:
         column, name, say = self.columns[index], self._names[index], self.phrases
-        given = given or anything(column)
-        may_miss = column.fill is None and given.missing
-        missing = may_miss and condition.missing
+        spoken = self._spoken[index]
+        given = both(spoken, given or spoken)
+        condition = both(given, asked)
+        may_miss, missing = given.missing, condition.missing
         if not condition.has_values:
             return f"{name} {say['missing' if missing else 'never']}"
-        if condition._replace(missing=True) == anything(column):
+        if condition._replace(missing=spoken.missing) == spoken:
             return f"{name} {say['present' if may_miss and not missing else 'any']}"
         remark = "or missing" if missing else ""
         if isinstance(condition, Range):
@@ -68,7 +80,7 @@ class Wording:
             assert isinstance(given, Values)
             phrase, values, or_new = _shorter_side(column, condition, given)
             if or_new or phrase in ("known", "known but", "new"):
-                self.needs_known.add((index, condition))
+                self.needs_known.add((index, asked))
             if or_new:
                 remark = "or new or missing" if missing else "or new"
             elif may_miss and not missing and phrase in ("is not", "none of"):
@@ -105,10 +117,7 @@ def _shorter_side(
     listed = condition.listed
     if condition.negated:
         n_inside = len(column.categories) - len(listed)
-        if (
-            len(listed) - len(given.listed) <= n_inside + _NEW_COST
-            and listed != given.listed
-        ):
+        if len(listed) - len(given.listed) <= n_inside and listed != given.listed:
             return _named("is not", "none of", listed - given.listed)
         inside = frozenset(column.categories) - listed
         return (
