@@ -134,7 +134,34 @@ def from_array(array: NDArray[Any]) -> Typed:
             return Instants(np.where(np.isnat(array), np.nan, micros))
         case "m":
             return from_objects(array.astype("timedelta64[us]").tolist())
+        case "U" if few := _few_strings(array):
+            return few
+        case "O" if strings := _factorized(array):
+            return strings
     return from_objects(array.tolist())
+
+
+def _few_strings(array: NDArray[Any]) -> Values | None:
+    """Labels, typically. Comparing with each is quicker than making Python strings."""
+    distinct = np.unique(array[:1000]).tolist()
+    if len(distinct) > 8:
+        return None
+    codes = np.full(len(array), -1, np.int8)
+    for code, value in enumerate(distinct):
+        codes += (array == value).view(np.int8) * np.int8(code + 1)
+    return None if (codes < 0).any() else Values(codes, distinct)
+
+
+def _factorized(array: NDArray[Any]) -> Values | None:
+    """Text with gaps, by pandas' own hash table where pandas is loaded anyway."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or pandas.api.types.infer_dtype(array) != "string":
+        return None
+    codes, found = pandas.factorize(array)
+    distinct = list(map(plain, found))
+    if (codes < 0).any():
+        distinct.append(None)
+    return Values(codes % len(distinct), distinct)
 
 
 def from_objects(objects: Iterable[Any]) -> Typed:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import errno
 import importlib
 import lzma
 import os
@@ -87,6 +88,8 @@ def explained(name: str) -> Iterator[None]:
             getattr(error, "strerror", None)
             or f"it is damaged or cut short ({str(error)[:150].strip()})"
         )
+        if getattr(error, "errno", None) == errno.ENOSPC:
+            reason = f"{tempfile.gettempdir()} has no room for a copy. Set TMPDIR"
         raise RulegenError(f"Cannot read {name}: {reason}.") from None
 
 

@@ -140,6 +140,9 @@ def test_sparse_matrix_stays_sparse():
     [
         (["b", "a", "c", "d"], ("a", "b", "c", "d")),
         (["01", "1", "1", "1"], ("01", "1")),
+        (np.array(["b", "a"] * 600), ("a", "b")),
+        (np.array(["b"] * 1200 + ["a"]), ("a", "b")),
+        (np.array(["a\0b", "a\0c", "a"], object), ("a", "a\0b", "a\0c")),
         ([True, False, True, True], (False, True)),
         (np.array([True] * 4), (True,)),
         ([0, 1, 1, 1], (0, 1)),
