@@ -39,7 +39,7 @@ class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         for name in options.keys() - _DEFAULTS.keys():
             distribute({name: None}, Settings)  # refuses it by name
-        vars(self).update(_DEFAULTS | options)
+        self.__dict__.update(_DEFAULTS | options)
 
     # scikit-learn learns an estimator's parameters from this signature.
     __init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]

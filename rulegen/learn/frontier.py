@@ -68,7 +68,7 @@ class Frontier:
         if move is not None:
             self._spans = np.empty((n_strips, n_nodes + 1), np.int64)
             if move.first_copy is not None:
-                self._scatter(move, spans, is_open)
+                self._scatter(move, move.first_copy, spans, is_open)
         found = np.full((n_strips, n_nodes, N_FIELDS), -1.0)
         averages = np.zeros((n_strips, n_nodes, 2))
         longest = int((spans[:, -1] - spans[:, 0]).max()) + 1
@@ -183,13 +183,15 @@ class Frontier:
         moved = np.empty(len(child_of), np.uint32)
         division.move_slots(child_of, level, below._replace(starts=starts), moved)
         n_slots = starts[-1]
-        self.level = Level(
-            below.starts, *(array[:n_slots] for array in below[1:5]), *below[5:]
+        self.level = self._level(
+            below.starts, *(array[:n_slots] for array in below[1:5])
         )
         division.tally_nodes(self.level, self._policy)
         self._move = Move(first_child, first_copy, child_of, moved)
 
-    def _scatter(self, move: Move, spans: Array, is_open: Array) -> None:
+    def _scatter(
+        self, move: Move, first_copy: Array, spans: Array, is_open: Array
+    ) -> None:
         """Count each child's entries, and then copy them into new memory."""
         cursors = np.zeros((len(spans), len(is_open)), np.int64)
 
@@ -197,7 +199,7 @@ class Frontier:
             in_parallel(
                 lambda strip: division.scatter_entries(
                     self._source[spans[strip, 0] : spans[strip, -1]],
-                    move.first_copy,
+                    first_copy,
                     move.child_of,
                     is_open,
                     move.moved,

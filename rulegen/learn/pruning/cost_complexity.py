@@ -30,7 +30,7 @@ MAX_CURVE_POINTS = 40
 def critical_alphas(grown: Grown) -> Array:
     """For each split, the least alpha that prunes it; 0 for a leaf."""
     n_nodes = len(grown.gains)
-    gains = np.where(grown.is_split, grown.gains, 0.0) / grown.totals[0, WEIGHT]
+    gains: Array = np.where(grown.is_split, grown.gains, 0.0) / grown.totals[0, WEIGHT]
     extra_leaves = np.maximum(grown.routes.links[:, N_CHILDREN] - 1.0, 0)
     _weakest_links(grown.parents, gains, extra_leaves, np.full((n_nodes, 3), -1))
     return gains
@@ -127,7 +127,11 @@ def grow_and_cross_validate(
         report("the whole table")
         grown = grow(recipe, root, usable, threads, least_cost=floor)
         candidates = _candidates(critical_alphas(grown), floor)
-        return grown, candidates, sum(fold.at(candidates) for fold in (first, *others))
+        return (
+            grown,
+            candidates,
+            np.sum([fold.at(candidates) for fold in (first, *others)], 0),
+        )
 
     first = fold_losses(0, 0.0, threads)
     hints = _candidates(first.alphas, 0.0)[1:]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from statistics import NormalDist
 
 import numpy as np
@@ -67,7 +67,7 @@ class _Pruner:
         self, grown: Grown, recipe: Recipe, confidence: float, z: float
     ) -> None:
         self.recipe = recipe
-        self.estimate = lambda totals: estimated_errors(totals, confidence, z)
+        self.estimate = partial(estimated_errors, confidence=confidence, z=z)
         self.column = _column_reader(recipe.data.values)
         self.links, self.totals = grown.routes.links.copy(), grown.totals.copy()
         # C4.5 sends a value in the middle of a gap left, however that middle rounds.
