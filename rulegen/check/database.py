@@ -5,10 +5,9 @@ account that can only read is enough, and even a killed run leaves nothing behin
 """
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 import sqlalchemy
@@ -17,6 +16,7 @@ from sqlalchemy.exc import DBAPIError, NoSuchModuleError, NoSuchTableError
 from rulegen.check.address import Address
 from rulegen.check.cells import Storage, Stored
 from rulegen.check.engine import BATCH_ROWS, Engine, Row, first_line
+from rulegen.check.parameters import ARRAYS, JSON_TABLE, UNION, Carrier, Slice
 from rulegen.emit.sql.dialects import DIALECTS
 from rulegen.emit.sql.names import table_parts
 from rulegen.errors import RulegenError
@@ -37,46 +37,24 @@ _PLACEHOLDERS = {
     "numeric": ":{}",
     "numeric_dollar": "${}",
 }
-_ROWS_PER_QUERY = 250
 _CONNECT_SECONDS = 10
-
-
-def _by_alias(names: list[str]) -> tuple[str, str]:
-    # DISTINCT keeps a planner from copying the whole expression into each row's SELECT.
-    aliases = ", ".join(f"c{i} AS {name}" for i, name in enumerate(names))
-    return f"SELECT DISTINCT {aliases} FROM (", ") AS given"
-
-
-def _by_column_list(names: list[str]) -> tuple[str, str]:
-    # MySQL takes spaces off the front of an alias.
-    return f"WITH given ({', '.join(names)}) AS (", ") SELECT * FROM given"
 
 
 @dataclass(frozen=True)
 class _Backend:
     dialect: str
-    # What to cast a parameter to, where that is not the standard type.
+    # The type to give a column, where that is not the standard one.
     types: dict[Storage, str] = field(default_factory=dict)
     # Statements that open a transaction.
     opening: tuple[str, ...] = ()
-    # In one query. The default is what SQL Server takes.
-    parameters: int = 2000
-    # The text before and after a query that gives its columns these names.
-    naming: Callable[[list[str]], tuple[str, str]] = _by_alias
+    carrier: Carrier = UNION
 
 
 _MYSQL = _Backend(
     "mysql",
-    {
-        "double": "DOUBLE",
-        "integer": "SIGNED",
-        "text": "CHAR",
-        "boolean": "SIGNED",
-        "timestamp": "DATETIME(6)",
-    },
+    {"text": "TEXT CHARACTER SET utf8mb4", "timestamp": "DATETIME(6)"},
     ("START TRANSACTION READ ONLY",),
-    parameters=60_000,
-    naming=_by_column_list,
+    JSON_TABLE,
 )
 _CLICKHOUSE = _Backend(
     "clickhouse",
@@ -97,7 +75,7 @@ _BACKENDS = {
     "postgresql": _Backend(
         "postgres",
         opening=("SET TRANSACTION READ ONLY", "SET LOCAL jit = off"),
-        parameters=60_000,
+        carrier=ARRAYS,
     ),
     "mysql": _MYSQL,
     "mariadb": _MYSQL,
@@ -165,29 +143,40 @@ class Server(Engine):
     def select_from(
         self, before: str, table: Sequence[Stored], after: str
     ) -> list[Row]:
-        style = self.connection.dialect.paramstyle
-        placeholder = _PLACEHOLDERS[style]
-        names = [self.quote(column.name) for column in table]
-        start, end = self._backend.naming(names)
-        before, after = f"{before}({start}", f"{end}){after}"
-        if "%" in placeholder:
-            before, after = before.replace("%", "%%"), after.replace("%", "%%")
-        types = [(_STANDARD_TYPES | self._backend.types)[c.storage] for c in table]
-        rows = zip(*map(self._parameters, table), strict=True)
-        step = max(1, min(_ROWS_PER_QUERY, self._backend.parameters // len(table)))
+        step = max(1, self._backend.carrier.cells // len(table))
         found: list[Row] = []
-        while values := [value for row in islice(rows, step) for value in row]:
-            query = before + _union(types, len(values), placeholder) + after
-            by_name = {f"p{i}": value for i, value in enumerate(values, start=1)}
-            given = by_name if style in ("named", "pyformat") else tuple(values)
+        for start in range(0, len(table[0].values), step):
+            columns = [self._slice(column, start, start + step) for column in table]
+            query, values = self._with_rows(before, columns, after)
             with self._refusing():
-                found += map(tuple, self._execute(query, given))
+                found += map(tuple, self._execute(query, values))
         return found
 
-    def _parameters(self, column: Stored) -> Sequence[Any]:
-        if DIALECTS[self.dialect].numbers.nan is not None:
-            return column.values
-        return [value if value == value else None for value in column.values]
+    def _slice(self, column: Stored, start: int, stop: int) -> Slice:
+        values = column.values[start:stop]
+        if DIALECTS[self.dialect].numbers.nan is None:
+            values = [value if value == value else None for value in values]
+        type_name = (_STANDARD_TYPES | self._backend.types)[column.storage]
+        return Slice(self._escape(self.quote(column.name)), type_name, values)
+
+    def _with_rows(
+        self, before: str, columns: list[Slice], after: str
+    ) -> tuple[str, Any]:
+        """The query and its parameters, in the driver's style."""
+        style = self.connection.dialect.paramstyle
+        values: dict[str, object] = {}
+
+        def bind(value: object) -> str:
+            values[f"p{len(values) + 1}"] = value
+            return _PLACEHOLDERS[style].format(len(values))
+
+        select = self._backend.carrier.select(columns, bind)
+        query = f"{self._escape(before)}({select}){self._escape(after)}"
+        return query, values if style in ("named", "pyformat") else (*values.values(),)
+
+    def _escape(self, sql: str) -> str:
+        uses_percent = "%" in _PLACEHOLDERS[self.connection.dialect.paramstyle]
+        return sql.replace("%", "%%") if uses_percent else sql
 
     def fetch(self, query: str) -> Iterator[list[Row]]:
         with self._refusing(), self._execute(query) as result:
@@ -213,14 +202,3 @@ class Server(Engine):
 def _type_name(kind: object) -> str:
     zone = " WITH TIME ZONE" if getattr(kind, "timezone", False) else ""
     return type(kind).__name__ + zone
-
-
-def _union(types: list[str], n_values: int, placeholder: str) -> str:
-    """Rows of parameters as columns c0, c1 and so on, in a form that every engine takes."""
-    width = len(types)
-    cells = [
-        f"CAST({placeholder.format(i + 1)} AS {types[i % width]}) AS c{i % width}"
-        for i in range(n_values)
-    ]
-    rows = (", ".join(cells[i : i + width]) for i in range(0, n_values, width))
-    return " UNION ALL ".join(f"SELECT {row}" for row in rows)

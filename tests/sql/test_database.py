@@ -12,10 +12,11 @@ from rulegen.check.engines import open_engine
 from rulegen.emit.sql.compile import to_sql
 from rulegen.errors import RulegenError
 from rulegen.options.sql import SqlOptions
-from tests.sql.trips import differences, ladder
-from tests.support import big_model
+from tests.sql.trips import differences, ladder, usable_names
+from tests.support import big_model, random_model
 
 sqlalchemy = pytest.importorskip("sqlalchemy")
+database = pytest.importorskip("rulegen.check.database")
 
 PASSWORD = "hunter2/@ w0rd"
 SERVERS = ("postgres", "mysql")
@@ -164,3 +165,15 @@ def test_local_engines_load_rows_without_pandas():
         "assert not {'pandas', 'sqlalchemy'} & set(sys.modules)\n"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_unknown_server_gets_standard_sql(site_of, monkeypatch):
+    """PostgreSQL stands in for it, so that rows travel in the form that all engines take."""
+    monkeypatch.delitem(database._BACKENDS, "postgresql")
+    with site_of("postgres").open() as engine:
+        assert engine.dialect == "ansi"
+        assert not differences(engine, big_model(400))
+        for seed in range(5):
+            assert not differences(
+                engine, random_model(seed, words=usable_names("ansi"))
+            )
