@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from rulegen.emit.evidence import Evidence
@@ -22,6 +23,7 @@ from rulegen.tree.text.literals import value_text
 
 # A browser lays out a longer table too slowly for it to be of use.
 MAX_RULES = 5_000
+MAX_CONDITIONS = 80_000
 
 
 class Branch(NamedTuple):
@@ -39,11 +41,13 @@ def to_html(
 ) -> str:
     document = Document(model, replace(review, brief=False), evidence)
     rules, say = document.rules, document.say
-    if len(rules) > MAX_RULES:
-        by_size = chosen(rules, model.target, replace(review, sort="size"))
-        largest = {rule.number for rule in by_size[:MAX_RULES]}
+    by_size = chosen(rules, model.target, replace(review, sort="size"))[:MAX_RULES]
+    totals = accumulate(len(rule.conditions) for rule in by_size)
+    fitting = zip(by_size, totals, strict=True)
+    largest = {rule.number for rule, total in fitting if total <= MAX_CONDITIONS}
+    if len(largest) < len(rules):
         rules = [rule for rule in rules if rule.number in largest]
-        document.opening.append(say["largest only"].format(f"{MAX_RULES:,}"))
+        document.opening.append(say["largest only"].format(f"{len(rules):,}"))
     colours, nodes = Colours(model), model.tree.nodes
     answers = {r.outcome.answer_text for r in rules} if model.target.classes else ()
     sets = panels.score_sets(model, evidence, say)

@@ -42,16 +42,23 @@ class _Covering:
         self._compare = cache(self._compared)
 
     def entries(self) -> list[Entry]:
+        """The shortest of a few greedy tries: one free, others saving an answer for last."""
+        commonest = sorted(self._answering.values(), key=int.bit_count, reverse=True)
+        tries = (self._tidied(self._greedy(saved)) for saved in (0, *commonest[:2]))
+        return min(tries, key=lambda found: sum(1 + len(e.conditions) for e in found))
+
+    def _greedy(self, saved: int) -> list[Entry]:
         entries, left = [], self._all
         while left:
-            regions = (r for i, r in enumerate(self._regions) if left >> i & 1)
+            open_to = left & ~saved or left
+            regions = (r for i, r in enumerate(self._regions) if open_to >> i & 1)
             entry = min(
                 (self._generalised(region, left) for region in regions),
                 key=lambda entry: self._cost(entry, left),
             )
             entries.append(entry)
             left &= ~self._inside(entry)
-        return self._tidied(entries)
+        return entries
 
     def _cost(self, entry: Entry, left: int) -> tuple[float, int]:
         covered = (self._inside(entry) & left).bit_count()

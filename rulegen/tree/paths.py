@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from rulegen.errors import RulegenError
 from rulegen.tree.conditions import (
     Condition,
     Values,
@@ -12,6 +13,10 @@ from rulegen.tree.conditions import (
     branch_conditions,
 )
 from rulegen.tree.model import TreeModel
+
+# Each rule repeats the conditions above it, so a long chain of tests on different
+# columns has a number of them that grows with the square of its length.
+MAX_CONDITIONS = 10_000_000
 
 # By index into `TreeModel.columns`, in the order in which the path first tests them.
 Conditions = Mapping[int, Condition]
@@ -55,21 +60,35 @@ def steps(model: TreeModel) -> Iterator[tuple[int, Step]]:
                 )
 
 
-def node_conditions(model: TreeModel) -> Iterator[tuple[int, Conditions]]:
-    """Every node, in preorder, with what a row must meet to reach it."""
+def leaf_conditions(model: TreeModel) -> Iterator[tuple[int, Conditions]]:
+    """Each leaf, in the order of the rules, with what a row must meet to reach it."""
+    nodes = model.tree.nodes
+    if len(nodes) * len(model.columns) > MAX_CONDITIONS:
+        _refuse_too_many_conditions(model)
     path: list[Conditions] = [{}]
-    yield 0, path[0]
+    if len(nodes) == 1:
+        yield 0, path[0]
     for index, step in steps(model):
         del path[step.depth :]
         narrows = step.after != step.before
         path.append({**path[-1], step.column: step.after} if narrows else path[-1])
-        yield index, path[-1]
+        if not nodes[index].children:
+            yield index, path[-1]
 
 
-def leaf_conditions(model: TreeModel) -> Iterator[tuple[int, Conditions]]:
-    """The conditions of rule 1, 2, ..., each with its leaf."""
-    nodes = model.tree.nodes
-    return (entry for entry in node_conditions(model) if not nodes[entry[0]].split)
+def _refuse_too_many_conditions(model: TreeModel) -> None:
+    untested = [anything(column) for column in model.columns]
+    lengths = [0]
+    for _, step in steps(model):
+        is_first = step.before == untested[step.column] != step.after
+        lengths.append(lengths[step.parent] + is_first)
+    total = sum(lengths[leaf] for leaf in model.tree.rule_numbers)
+    if total > MAX_CONDITIONS:
+        raise RulegenError(
+            f"Written one by one, the rules would have {total:,} conditions, and the "
+            f"limit is {MAX_CONDITIONS:,}. Train with a smaller max_depth, or compile "
+            "to tree or with --brief."
+        )
 
 
 def region_keys(model: TreeModel) -> list[int]:

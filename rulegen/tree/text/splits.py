@@ -18,7 +18,7 @@ from rulegen.tree.dates import unit_range
 from rulegen.tree.limits import MAX_DEPTH
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import CategorySplit, MissingSplit, Node, Split, ThresholdSplit
-from rulegen.tree.paths import node_conditions
+from rulegen.tree.paths import steps
 from rulegen.tree.text.lines import Bound, Branch, Test
 from rulegen.tree.text.literals import value_text
 from rulegen.tree.text.tokens import Mistake
@@ -216,10 +216,17 @@ def _threshold(bound: Bound, column: Column, line: int) -> float:
 
 def check_claims(model: TreeModel, claims: Mapping[int, Sequence[Claim]]) -> None:
     """Refuse a branch that would get rows which its own test does not take."""
-    for index, conditions in node_conditions(model):
-        for line, place, asked in claims.get(index, ()):
+    leading_to = dict(steps(model))
+
+    def arriving(index: int, place: int) -> Condition:
+        while index and leading_to[index].column != place:
+            index = leading_to[index].parent
+        return leading_to[index].after if index else anything(model.columns[place])
+
+    for index, made in claims.items():
+        for line, place, asked in made:
             column = model.columns[place]
-            left = _left_out(column, conditions.get(place) or anything(column), asked)
+            left = _left_out(column, arriving(index, place), asked)
             if is_possible(left):
                 rows = Wording([replace(column, fill=None)], {}).condition(0, left)
                 raise Mistake(

@@ -15,8 +15,9 @@ from rulegen.tree.text.phrases import PHRASES
 # Words a set of categories of a column.
 Lister = Callable[[Column, Collection[Category]], str]
 
-# Values that "is a known value other than" must save to be worth its length.
-_KNOWN_COST = 3
+# Values that "is a new value" and "is a known value other than" must save, as they send
+# the reader to the notes.
+_NEW_COST, _KNOWN_COST = 5, 3
 
 
 def in_full(_column: Column, values: Collection[Category]) -> str:
@@ -117,7 +118,7 @@ def _shorter_side(
     listed = condition.listed
     if condition.negated:
         n_inside = len(column.categories) - len(listed)
-        if len(listed) - len(given.listed) <= n_inside and listed != given.listed:
+        if 0 < len(listed) - len(given.listed) <= (n_inside or _NEW_COST):
             return _named("is not", "none of", listed - given.listed)
         inside = frozenset(column.categories) - listed
         return (
