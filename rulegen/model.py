@@ -32,7 +32,7 @@ class Explanation(NamedTuple):
 
 
 class Model:
-    """A decision tree. Wherever a method takes a table, it also takes reading options."""
+    """A tree or an ensemble. A method that takes a table also takes reading options."""
 
     def __init__(self, ir: TreeModel, notes: tuple[str, ...] = ()) -> None:
         self.ir = ir
@@ -55,7 +55,17 @@ class Model:
 
     @property
     def n_leaves(self) -> int:
-        return len(self.ir.tree.rule_numbers)
+        return self.ir.n_leaves
+
+    @property
+    def trees(self) -> list["Model"]:
+        """Each tree as a model of its own. A boosted one predicts its term of a score."""
+        return [Model(self.ir.alone(index)) for index in range(len(self.ir.trees))]
+
+    @property
+    def oob_score(self) -> float | None:
+        """A forest's accuracy, or R², on the rows that each tree did not see."""
+        return self.ir.training.oob_score if self.ir.training else None
 
     @property
     def importances(self) -> dict[str, float]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rulegen.outcomes import Outcomes, decided
 from rulegen.predictor import Predictor
 from rulegen.routes import Array
 from rulegen.table.encoded import Rows
@@ -16,19 +17,20 @@ Scores = dict[str, Any]
 
 
 def score(model: TreeModel, rows: Rows) -> Scores:
-    predictor = Predictor(model)
-    leaves = predictor.leaves(rows)
-    return score_answers(model.target, _truth(rows), predictor.values, leaves)
+    return _score_outcomes(_truth(rows), *Predictor(model).outcomes(rows))
 
 
 def score_answers(target: Target, truth: Array, values: Array, leaves: Array) -> Scores:
     """Scores when row i is answered by `values[leaves[i]]`. Every row counts once."""
+    return _score_outcomes(truth, decided(target, values), leaves)
+
+
+def _score_outcomes(truth: Array, outcomes: Outcomes, leaves: Array) -> Scores:
+    target, values = outcomes.target, outcomes.values
     if not target.classes:
         return _regression_scores(truth, values[leaves, 0])
     n_classes = len(target.classes)
-    predicted = np.array([target.class_index(value) for value in values.tolist()])[
-        leaves
-    ]
+    predicted = outcomes.classes[leaves]
     # A class that training did not have is -1. It gets the extra, last row.
     cells = (truth.astype(np.int64) % (n_classes + 1)) * n_classes + predicted
     confusion = np.bincount(cells, minlength=(n_classes + 1) * n_classes)

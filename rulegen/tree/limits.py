@@ -5,4 +5,5 @@ MAX_COLUMNS = 100_000
 MAX_CLASSES = 5_000
 # Tests on the way from the root to a leaf.
 MAX_DEPTH = 20_000
+MAX_TREES = 50_000
 MAX_MODEL_BYTES = 512 * 2**20

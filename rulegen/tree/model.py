@@ -1,8 +1,12 @@
 """A whole model as plain, frozen data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
+from rulegen.errors import RulegenError
 from rulegen.tree.columns import Column, Target
+from rulegen.tree.combine import Combine
 from rulegen.tree.nodes import Tree
 
 
@@ -25,6 +29,8 @@ class Training:
     importances: tuple[float, ...]
     # Sizes that pruning chose among, smallest first; empty without cross-validation.
     curve: tuple[SizeScore, ...] = ()
+    # A forest's accuracy, or R², with each row predicted by the trees that never saw it.
+    oob_score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,86 @@ class TreeModel:
     # between branches) and so may differ from the rate observed in `Counts`.
     weighted: bool = False
     training: Training | None = None
+    # None for a single tree, whose leaf is the answer.
+    combine: Combine | None = None
 
     @property
     def tree(self) -> Tree:
-        (only,) = self.trees
-        return only
+        self.require_one_tree("This")
+        return self.trees[0]
+
+    def require_one_tree(self, subject: str, remedy: str = "") -> None:
+        if self.combine is not None:
+            raise RulegenError(
+                f"{subject} has no meaning for an ensemble, where each row meets a rule "
+                f"in every tree. {remedy}".rstrip()
+            )
+
+    @property
+    def n_leaves(self) -> int:
+        return sum(len(tree.rule_numbers) for tree in self.trees)
+
+    @cached_property
+    def members(self) -> tuple["TreeModel", ...]:
+        """Each tree as a model of its own. A boosted one predicts its term of a score."""
+        if self.combine is None:
+            return (self,)
+        target = self.target
+        if self.combine.method == "sum" or self.combine.link != "identity":
+            target = Target("score")
+        return tuple(
+            TreeModel(
+                target, self.columns, self.n_inputs, (Tree(tree.nodes),), self.weighted
+            )
+            for tree in self.trees
+        )
+
+    def alone(self, index: int) -> "TreeModel":
+        """One of `members`, reading only the columns that it tests."""
+        member = self.members[index]
+        if member is self:
+            return self
+        tested = member.tree.tested_columns
+        places = {column: place for place, column in enumerate(tested)}
+        nodes = tuple(
+            (
+                replace(
+                    node, split=replace(node.split, column=places[node.split.column])
+                )
+                if node.split
+                else node
+            )
+            for node in member.tree.nodes
+        )
+        columns = tuple(self.columns[column] for column in tested)
+        return replace(member, columns=columns, trees=(Tree(nodes),))
+
+    @cached_property
+    def scores(self) -> tuple["Score", ...]:
+        """What an ensemble adds up."""
+        combine = self.combine
+        assert combine is not None
+        n_scores = combine.n_scores(self.target)
+        is_shared = combine.averages_classes(self.target)
+        trees: list[list[int]] = [[] for _ in range(n_scores)]
+        for index, tree in enumerate(self.trees):
+            trees[tree.adds_to].append(index)
+        return tuple(
+            Score(base, trees[0], k) if is_shared else Score(base, trees[k], 0)
+            for k, base in enumerate(combine.base or (0.0,) * n_scores)
+        )
+
+    def reach(self, score: "Score") -> float:
+        """No sum of this score's terms is further from 0."""
+        trees = (self.trees[index] for index in score.trees)
+        return abs(score.base) + sum(
+            max(abs(tree.nodes[leaf].value[score.place]) for leaf in tree.rule_numbers)
+            for tree in trees
+        )
+
+
+class Score(NamedTuple):
+    base: float
+    # Indices into `TreeModel.trees`, and which of a leaf's values each tree adds.
+    trees: list[int]
+    place: int

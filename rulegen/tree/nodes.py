@@ -72,8 +72,9 @@ class Counts:
 class Node:
     """A leaf, or a test with one child for each branch."""
 
-    # The probability of each class, or the one predicted number. A leaf always has it;
-    # an inner node has what it would predict as a leaf, or nothing if that is unknown.
+    # The probability of each class, or one number: the prediction or, in a boosted tree,
+    # a term of a score. A leaf always has it; an inner node has what it would hold as a
+    # leaf, or nothing if that is unknown.
     value: tuple[float, ...]
     counts: Counts | None = None
     split: Split | None = None
@@ -85,9 +86,15 @@ class Tree:
     """Nodes in preorder, root first. Flat, because a tree can be too deep to recurse."""
 
     nodes: tuple[Node, ...]
+    # Under a softmax link, the index of the class whose score this tree adds to.
+    adds_to: int = 0
 
     @cached_property
     def rule_numbers(self) -> dict[int, int]:
         """The rule number of each leaf, by node index: from 1, in preorder."""
         leaves = (i for i, node in enumerate(self.nodes) if node.split is None)
         return {leaf: number for number, leaf in enumerate(leaves, start=1)}
+
+    @cached_property
+    def tested_columns(self) -> list[int]:
+        return sorted({node.split.column for node in self.nodes if node.split})

@@ -5,12 +5,13 @@ Whether the values make sense together is for `validate`.
 
 import json
 import sys
-from collections.abc import Iterator
-from typing import Any, NoReturn, get_args
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn, TypeVar, get_args
 
 from rulegen.errors import RulegenError
 from rulegen.options.declare import suggestion
 from rulegen.tree.columns import Column, Kind, Target
+from rulegen.tree.combine import Combine, Decision, Link, Method
 from rulegen.tree.model import SizeScore, Training, TreeModel
 from rulegen.tree.nodes import (
     CategorySplit,
@@ -23,6 +24,7 @@ from rulegen.tree.nodes import (
 )
 
 FORMAT = 1
+T = TypeVar("T")
 
 # What a value may be, by the words that a message uses for it.
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -67,6 +69,15 @@ class _Record:
     def within(self, key: str, members: dict[str, Any]) -> "_Record":
         return _Record(members, self.source, f"{self.place}{key}.")
 
+    def optional(self, key: str, read: Callable[["_Record"], T]) -> T | None:
+        members = self.take(key, _OBJECT, None)
+        if members is None:
+            return None
+        record = self.within(key, members)
+        value = read(record)
+        record.finish()
+        return value
+
     def records(self, key: str, default: Any = _REQUIRED) -> Iterator["_Record"]:
         for i, members in enumerate(self.take_all(key, _OBJECT, default)):
             record = self.within(f"{key}[{i}]", members)
@@ -106,20 +117,16 @@ def read_model(document: object, source: str) -> TreeModel:
     if version != FORMAT:
         advice = " The file is newer: upgrade rulegen." if version > FORMAT else ""
         record.refuse("format", f"this rulegen reads {FORMAT}, not {version}.{advice}")
-    if record.members.pop("combine", None) is not None:
-        record.refuse("combine", "this rulegen reads single trees only. Upgrade it.")
     columns = tuple(_column(entry) for entry in record.records("columns"))
     places = {column.name: place for place, column in enumerate(columns)}
-    training = record.take("training", _OBJECT, None)
     model = TreeModel(
         target=_target(record.within("target", record.take("target", _OBJECT))),
         columns=columns,
         n_inputs=record.take("n_inputs", _WHOLE),
         trees=tuple(_tree(entry, places) for entry in record.records("trees")),
         weighted=record.take("weighted", _FLAG, False),
-        training=(
-            None if training is None else _training(record.within("training", training))
-        ),
+        training=record.optional("training", _training),
+        combine=record.optional("combine", _combine),
     )
     record.finish()
     return model
@@ -152,7 +159,7 @@ def _column(record: _Record) -> Column:
 
 
 def _training(record: _Record) -> Training:
-    training = Training(
+    return Training(
         algorithm=record.take("algorithm", _TEXT),
         criterion=record.take("criterion", _TEXT),
         prune=record.take("prune", _TEXT),
@@ -161,14 +168,23 @@ def _training(record: _Record) -> Training:
             SizeScore(entry.take("leaves", _WHOLE), entry.take("loss", _NUMBER))
             for entry in record.records("curve", ())
         ),
+        oob_score=record.take("oob_score", _NUMBER, None),
     )
-    record.finish()
-    return training
+
+
+def _combine(record: _Record) -> Combine:
+    return Combine(
+        method=record.choose("method", get_args(Method)),
+        link=record.choose("link", get_args(Link)),
+        base=record.take_all("base", _NUMBER, ()),
+        decision=record.choose("decision", get_args(Decision)),
+    )
 
 
 def _tree(record: _Record, places: dict[str, int]) -> Tree:
     entries = enumerate(record.records("nodes"))
-    return Tree(tuple(_node(entry, index, places) for index, entry in entries))
+    nodes = tuple(_node(entry, index, places) for index, entry in entries)
+    return Tree(nodes, record.take("adds_to", _WHOLE, 0))
 
 
 def _node(record: _Record, index: int, places: dict[str, int]) -> Node:

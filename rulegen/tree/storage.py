@@ -9,6 +9,7 @@ from typing import Any
 
 from rulegen.errors import RulegenError
 from rulegen.tree.columns import Column, Target
+from rulegen.tree.combine import Combine
 from rulegen.tree.limits import MAX_MODEL_BYTES
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import CategorySplit, Node, Split, ThresholdSplit
@@ -22,7 +23,7 @@ _TOO_LARGE = f"larger than the limit of {MAX_MODEL_BYTES // 2**20} MB for a mode
 
 def dumps(model: TreeModel) -> str:
     trees = (
-        '{"nodes": '
+        (f'{{"adds_to": {tree.adds_to}, "nodes": ' if tree.adds_to else '{"nodes": ')
         + _lines((_encode(_node(model, *entry)) for entry in enumerate(tree.nodes)), 2)
         + "}"
         for tree in model.trees
@@ -34,7 +35,7 @@ def dumps(model: TreeModel) -> str:
         "columns": _lines((_encode(_record(column)) for column in model.columns), 1),
         "weighted": _encode(model.weighted),
         "training": _encode(model.training and dataclasses.asdict(model.training)),
-        "combine": _encode(None),
+        "combine": _encode(model.combine and dataclasses.asdict(model.combine)),
         "trees": _lines(trees, 1),
     }
     body = ",\n".join(f'  "{key}": {value}' for key, value in members.items())
@@ -78,16 +79,32 @@ def fingerprint(model: TreeModel) -> str:
 
 
 def _meaning(model: TreeModel) -> list[object]:
-    """Rules by the rows that they take, so a route that no row can take does not count."""
-    keys, tree = region_keys(model), model.tree
     target = model.target
     return [
         [target.classes, target.positive, float(target.cutoff)],
         sorted(
             (c.name, c.kind, c.trim, sorted(c.markers), c.sparse) for c in model.columns
         ),
-        [[keys[i], *map(float, tree.nodes[i].value)] for i in tree.rule_numbers],
+        _rules(model) if model.combine is None else _ensemble(model, model.combine),
     ]
+
+
+def _rules(model: TreeModel) -> list[object]:
+    """Rules by the rows that they take, so a route that no row can take does not count."""
+    keys, tree = region_keys(model), model.tree
+    return [[keys[i], *map(float, tree.nodes[i].value)] for i in tree.rule_numbers]
+
+
+def _ensemble(model: TreeModel, combine: Combine) -> list[object]:
+    """Trees as they stand. No text is read back into an ensemble, so no route is lost."""
+
+    def entry(node: Node) -> list[object]:
+        if node.split is None:
+            return [*map(float, node.value)]
+        return [*_split(model, node.split).values()]
+
+    how = [combine.method, combine.link, combine.decision, *map(float, combine.base)]
+    return [how, *([tree.adds_to, *map(entry, tree.nodes)] for tree in model.trees)]
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

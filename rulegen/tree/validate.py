@@ -7,8 +7,9 @@ from typing import Any
 
 from rulegen.errors import RulegenError
 from rulegen.tree.columns import Category, Column, Target
+from rulegen.tree.combine import Combine
 from rulegen.tree.dates import unit_range
-from rulegen.tree.limits import MAX_CLASSES, MAX_COLUMNS, MAX_DEPTH
+from rulegen.tree.limits import MAX_CLASSES, MAX_COLUMNS, MAX_DEPTH, MAX_TREES
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import CategorySplit, Counts, Node, Split, ThresholdSplit, Tree
 
@@ -52,13 +53,49 @@ def _model_faults(model: TreeModel) -> Faults:
         yield from _under(f"columns[{i}]", _column_faults(column))
     if model.training and len(model.training.importances) != len(model.columns):
         yield "training.importances", "there must be one for each column"
-    if len(model.trees) != 1:
-        yield "trees", f"expected one tree, found {len(model.trees)}"
+    if model.combine is not None:
+        yield from _combine_faults(model, model.combine)
+    elif len(model.trees) != 1:
+        yield "trees", f'without "combine" there is one tree, not {len(model.trees)}'
     known = [frozenset(column.categories) for column in model.columns]
-    for i, node in enumerate(model.tree.nodes):
-        for key, problem in _node_faults(node, model, known):
-            yield f"trees[0].nodes[{i}].{key}", problem
-    yield from _under("trees[0]", _shape_faults(model.tree))
+    is_softmax = model.combine is not None and model.combine.link == "softmax"
+    for t, (tree, member) in enumerate(zip(model.trees, model.members, strict=True)):
+        if not 0 <= tree.adds_to < (len(model.target.classes) if is_softmax else 1):
+            problem = "it must be the index of a class, and only under a softmax link"
+            yield f"trees[{t}].adds_to", problem
+        for i, node in enumerate(tree.nodes):
+            for key, problem in _node_faults(node, member, known):
+                yield f"trees[{t}].nodes[{i}].{key}", problem
+        yield from _under(f"trees[{t}]", _shape_faults(tree))
+    if model.combine is not None:
+        for k, score in enumerate(model.scores):
+            if not score.trees:
+                yield "trees", f"none adds to the score of class {k}"
+            if not math.isfinite(2 * model.reach(score)):
+                yield "trees", "their leaves are too large to add up"
+
+
+def _combine_faults(model: TreeModel, combine: Combine) -> Faults:
+    target, n_classes = model.target, len(model.target.classes)
+    if not 1 <= len(model.trees) <= MAX_TREES:
+        yield "trees", f"there must be from 1 to {MAX_TREES:,}"
+    suits = {"logistic": n_classes in (0, 2), "softmax": n_classes > 1}
+    if not (suits | {"exp": not n_classes}).get(combine.link, True):
+        yield "combine.link", f"{combine.link} does not suit {n_classes} classes"
+    n_scores = combine.n_scores(target)
+    if len(combine.base) not in (0, n_scores):
+        yield "combine.base", f"expected one for each score, {n_scores}, or none"
+    if combine.averages_classes(target) and (combine.method == "sum" or combine.base):
+        yield "combine", "probabilities combine as a mean, with no base"
+    if n_classes != 2:
+        return
+    is_largest = combine.decision == "largest"
+    if combine.link != "identity" and is_largest != (combine.link == "softmax"):
+        yield "combine.decision", f"it does not suit a {combine.link} link"
+    if is_largest and target.cutoff != 0.5:
+        yield "target.cutoff", "it has no effect where the largest score decides"
+    if combine.link == "logistic" and target.cutoff in (0, 1):
+        yield "target.cutoff", "under a logistic link it cannot be 0 or 1"
 
 
 def _is_sorted_set(values: Sequence[Any]) -> bool:
