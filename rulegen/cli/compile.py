@@ -54,7 +54,7 @@ def command(
     """
     # Late, so that --help does not wait for them.
     from rulegen.loading import load_model
-    from rulegen.tree.recount import recounted
+    from rulegen.tree.recount import bare_rules, recounted
 
     if data is not None and data_argument is not None:
         raise click.UsageError("Give DATA once: after MODEL, or with --data.")
@@ -70,6 +70,12 @@ def command(
             evidence = measure(model, data, reading, note=note)
         if recount:
             model, evidence = recounted(model, evidence.counts), None
+    gives_probabilities = format in ("python", "json") or sql.value == "probability"
+    if gives_probabilities and (bare := bare_rules(model)):
+        note(
+            f"Rules with no figures give their answer a probability of 1 ({len(bare):,} of "
+            f"them, from rule {bare[0]}). To count them, add DATA and --recount."
+        )
     result: str | bytes
     if template:
         from rulegen.emit.custom import render_template

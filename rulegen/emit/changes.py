@@ -15,6 +15,7 @@ from rulegen.emit.rules import clause_lines, clauses
 from rulegen.tree.diff import Pair, pair_rules
 from rulegen.tree.model import TreeModel
 from rulegen.tree.paths import leaf_conditions
+from rulegen.tree.recount import bare_rules
 from rulegen.tree.stand_ins import stand_ins
 from rulegen.tree.storage import fingerprint
 from rulegen.tree.text.literals import plain, value_text
@@ -195,7 +196,8 @@ def _impact_blocks(
             for name, texts in score_rows(impact.scores).items()
             if name not in ("rows", "baseline")
         ]
-        yield aligned(table, right={1, 2, 3})
+        is_bare = "brier" in after and (bare_rules(was.model) or bare_rules(now.model))
+        yield aligned(table, right={1, 2, 3}) + [say["bare answers"]] * bool(is_bare)
 
 
 def _change(name: str, before: float | None, after: float | None) -> str:

@@ -135,7 +135,7 @@ class _Drawing:
         colour, figures = self._colours.of_value(node.value), self._figures(index)
         if node.split is None:
             rule = captions.say["rule"].format(numbers[index])
-            answer = outcome(model, index, None).answer_text
+            answer = captions.glance(outcome(model, index, None))
             return Box(
                 f"n{index}", _label(f"{rule}: {answer}", *figures), colour, "rule"
             )

@@ -74,7 +74,7 @@ def to_html(
         confusion=panels.confusion(model, sets[0][1]) if sets else [],
         importances=panels.importances(model, say),
         curve=panels.curve(model),
-        loss=say["brier" if model.target.classes else "mse"],
+        loss=say["brier" if model.target.classes else "rmse"],
         panels=panels,
         percent=percent,
         value_text=value_text,

@@ -1,4 +1,4 @@
-"""A model with the counts of other rows in place of its own."""
+"""Figures for the rules that an edit has left without any."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,6 +6,15 @@ from dataclasses import replace
 from rulegen.errors import RulegenError
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import Counts, Node, Tree
+
+
+def bare_rules(model: TreeModel) -> list[int]:
+    """The rules that have a class and no figures, as an edit leaves them."""
+    leaves = (
+        (n, model.tree.nodes[leaf]) for leaf, n in model.tree.rule_numbers.items()
+    )
+    bare = (n for n, leaf in leaves if leaf.counts is None and max(leaf.value) == 1)
+    return list(bare) if model.target.classes else []
 
 
 def recounted(model: TreeModel, counts: Sequence[Counts]) -> TreeModel:

@@ -7,8 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 
+from rulegen.cli.main import main
 from rulegen.emit.changes import describe_changes
 from rulegen.emit.formats import FORMATS
 from rulegen.loading import load_model
@@ -90,6 +92,14 @@ def test_figures_from_data_stand_beside_those_from_training(run):
         assert "later.csv" in text and "does not hold up" in text
 
 
+def test_code_with_uncounted_probabilities_comes_with_a_note():
+    def stderr(model):
+        return CliRunner().invoke(main, ["compile", model, "--to", "python"]).stderr
+
+    assert "probability of 1 (3 of them, from rule 1)" in stderr("new.tree")
+    assert stderr("m.json") == ""
+
+
 def test_regression_figures_from_data(run):
     Path("r.tree").write_text("predict age\nalways: 1.5")
     text = run("compile", "r.tree", "later.csv")
@@ -125,6 +135,7 @@ def test_diff_shows_a_moved_threshold_and_its_effect(run):
     ) in text
     assert "Rows of later.csv that change answer: 30 of 50 (60.0%)." in text
     assert '30  3 -> 1  "no" -> "yes"  21, 22, 23, 24, 25, ...' in text
+    assert "A rule with no figures counts as certain" in text
     assert re.search(r"Right answers +60.0% +0% +-60.0%", text)
 
 

@@ -31,6 +31,11 @@ def test_boxes_have_rows_and_arrows_have_tests():
     } <= texts
 
 
+def test_a_rounded_number_is_marked():
+    dot = written(parsed("predict y\nif x <= 1: 1234.5678\nelse: 0.25"), "dot")
+    assert "Rule 1: ≈ 1,235" in dot and "Rule 2: 0.25" in dot
+
+
 def test_a_class_has_its_own_colour():
     dot = written(LOANS, "dot")
     colours = [line.split("#")[1][:6] for line in dot.splitlines() if '"Rule ' in line]

@@ -1,6 +1,7 @@
 """The HTML report, in headless Chromium."""
 
 import shutil
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -109,6 +110,15 @@ def test_print_shows_the_whole_tree_without_the_controls(show):
     assert len(texts(page, "#tree li")) == 7
     assert texts(page, ".tools") == []
     assert page.evaluate("document.documentElement.scrollWidth") <= 690
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs poppler-utils")
+def test_each_printed_page_of_rules_has_the_headings(show):
+    pdf = show(big_model(100)).pdf(format="A4")
+    command = ["pdftotext", "-f", "2", "-l", "2", "-", "-"]
+    assert (
+        b"confidence" in subprocess.run(command, input=pdf, capture_output=True).stdout
+    )
 
 
 def test_hostile_names_stay_text(show):

@@ -50,6 +50,10 @@ def test_rules_on_categories_alone(model):
     check_rules(model)
 
 
+def test_an_absent_sparse_column_holds_zero():
+    check_rules(parsed("predict y\ncolumn x: sparse\nif x <= 0: 1\nelse: 2"), [{}])
+
+
 def many_levels(groups, unseen):
     column = Column("city", "category", 0, tuple(range(10_000)))
     root = counted(5, 5, CategorySplit(0, groups, 0, unseen), (1, 2))

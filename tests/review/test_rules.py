@@ -116,7 +116,8 @@ def test_choices_that_a_model_cannot_meet_are_refused():
 @pytest.mark.parametrize(
     ("test", "first", "second"),
     [
-        ("x <= 0.000002", "x <= 2e-06", "x > 2e-06 (or missing)"),
+        ("x <= 0.000002", "x <= 0.000002", "x > 0.000002 (or missing)"),
+        ("x < 999", "x < 999", "x >= 999 (or missing)"),
         ("x < 30", "x < 30", "x >= 30 (or missing)"),
         (
             "x <= 2024-01-31",

@@ -35,11 +35,20 @@ class Captions:
         # The name of the data that is counted beside the training rows, if any is.
         self.data = plain(evidence.label) if evidence and evidence.counts else ""
         self._is = PHRASES[lang]["is"]
+        self._is_regression = not target.classes
         self._weighted = model.weighted
 
     def conclusion(self, answer: Label | None) -> str:
         assert answer is not None
         return f"{self.target} {self._is.format(value_text(answer))}"
+
+    def glance(self, outcome: Outcome) -> str:
+        """The answer for a picture or a page, where a predicted number is rounded."""
+        if not self._is_regression:
+            return outcome.answer_text
+        assert isinstance(outcome.answer, float | int)
+        text = rounded(outcome.answer)
+        return text if float(text.replace(",", "")) == outcome.answer else f"≈ {text}"
 
     def label(self, field: str, in_training: bool = True) -> str:
         if self._weighted and in_training and field in ("mean", "probability"):

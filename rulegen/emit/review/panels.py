@@ -108,6 +108,9 @@ def curve(model: TreeModel) -> Curve | None:
     """Loss against the number of rules, which is on a logarithmic scale."""
     tried = model.training.curve if model.training else ()
     sizes = sorted((s.leaves, s.loss) for s in tried if s.leaves > 0 and s.loss >= 0)
+    if not model.target.classes:
+        # The root of the mean squared error is in the target's own units.
+        sizes = [(leaves, math.sqrt(loss)) for leaves, loss in sizes]
     if len(sizes) < 2 or sizes[-1][0] == 1:
         return None
     largest = sizes[-1][0]
@@ -127,5 +130,5 @@ def curve(model: TreeModel) -> Curve | None:
         list(dict.fromkeys((x(leaves), y(loss)) for leaves, loss in sizes)),
         (x(leaves), y(loss)),
         [(x(mark), f"{mark:,}") for mark in marks if mark <= largest],
-        [(y(mark), f"{mark:.3g}") for mark in sorted({low, low / 2 + high / 2, high})],
+        [(y(mark), rounded(mark)) for mark in sorted({low, low / 2 + high / 2, high})],
     )

@@ -99,6 +99,12 @@ SAY = in_each_language(
             "Rows of {0} that change answer: {1} of {2} ({3}).",
             "{0} 的 {2} 行中，有 {1} 行（{3}）的结论改变。",
         ),
+        "bare answers": (
+            "A rule with no figures counts as certain, which affects AUC, KS and the\n"
+            "Brier score. To give it probabilities, compile with DATA and --recount.",
+            "无统计数字的规则按概率 1 计算，这会影响 AUC、KS 和 Brier 分数。\n"
+            "用 compile 加数据文件和 --recount 可为其统计概率。",
+        ),
         "moves heading": ("rows|rule|answer|first rows", "行数|规则|结论|前几行"),
         "scores columns": ("old|new|change", "原模型|新模型|变化"),
         # The tree text
@@ -148,7 +154,6 @@ SAY = in_each_language(
         "r2 hint": ("0 is the mean alone, 1 is perfect", "0 相当于只用均值，1 为完美"),
         "rmse": ("Root mean squared error", "均方根误差"),
         "mae": ("Mean absolute error", "平均绝对误差"),
-        "mse": ("Mean squared error", "均方误差"),
         "training caveat": (
             "Scores on the training data flatter a model, which has seen those rows.",
             "模型见过训练数据，因此其上的得分偏于乐观。",

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import datetime
+from decimal import Decimal
 
 from rulegen.tree.columns import Column, Kind, Label
 from rulegen.tree.dates import last_at_most
@@ -50,8 +51,11 @@ def value_text(value: Label) -> str:
 def point_text(units: float, kind: Kind) -> str:
     """A threshold or another value of an ordered column."""
     if kind == "number":
+        digits = repr(units)
+        if 1e-9 <= abs(units) < 1e-4:
+            return format(Decimal(digits), "f")
         # No float is this large, so it reads back as infinity.
-        return repr(units).removesuffix(".0").replace("inf", "1e999")
+        return digits.removesuffix(".0").replace("inf", "1e999")
     moment = last_at_most(units, kind)
     return moment.isoformat(" ") if isinstance(moment, datetime) else moment.isoformat()
 
@@ -69,8 +73,9 @@ def bound_text(threshold: float, kind: Kind) -> tuple[str, bool]:
     `x < 30` and `x <= 29.999999999999996` are one test, and the first is easier to read.
     """
     text = point_text(threshold, kind)
-    if kind == "number" and len(text) > 15:
-        above = point_text(math.nextafter(threshold, math.inf), kind)
-        if len(above) < len(text) - 8 and "999" not in above:
-            return above, True
+    above = math.nextafter(threshold, math.inf)
+    if kind == "number" and len(text) > 15 and math.isfinite(above):
+        shorter = point_text(above, kind)
+        if len(shorter) < len(text) - 8:
+            return shorter, True
     return text, False
