@@ -1,5 +1,7 @@
 """A tree as arrays, and the kernels that send rows down it."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +17,7 @@ Array = NDArray[Any]
 COLUMN, FIRST, N_CHILDREN, MISSING, UNSEEN, TABLE_START, TABLE_END = range(7)
 LEAF = (-1, 0, 0, 0, 0, 0, 0)
 
-ROWS_PER_TASK = 32_768
+ROWS_PER_TASK, ROWS_PER_GROUP = 8_192, 16
 
 
 class Routes(NamedTuple):
@@ -41,20 +43,39 @@ def flat_view(values: Array) -> tuple[Array, int, int]:
 def reach_leaves(routes: Routes, values: Matrix, n_jobs: int | None = None) -> Array:
     """The leaf of each row of `values`, whose columns the links refer to."""
     n_rows = values.shape[0]
-    leaves = np.empty(n_rows, np.int32)
-
-    def send(start: int) -> None:
-        out = leaves[start : start + ROWS_PER_TASK]
-        if isinstance(values, np.ndarray):
-            _send_dense(*routes, *flat_view(values), start, out)
-        else:
-            row = np.zeros(values.shape[1])
-            offsets = values.indptr[start:]
-            _send_sparse(*routes, values.data, values.indices, offsets, row, out)
-
-    threads = n_threads(n_jobs) if n_rows > ROWS_PER_TASK else 1
-    in_parallel(send, range(0, n_rows, ROWS_PER_TASK), threads)
+    leaves = np.zeros(n_rows, np.int32)
+    sender = _dense_sender if isinstance(values, np.ndarray) else _sparse_sender
+    send = sender(routes, values)
+    in_parallel(
+        lambda start: send(start, leaves[start : start + ROWS_PER_TASK]),
+        range(0, n_rows, ROWS_PER_TASK),
+        n_threads(n_jobs) if n_rows > 2 * ROWS_PER_TASK else 1,
+    )
     return leaves
+
+
+def _dense_sender(routes: Routes, values: Matrix) -> Callable[[int, Array], None]:
+    return partial(_send_dense, *routes, *flat_view(values))
+
+
+def _sparse_sender(routes: Routes, values: Matrix) -> Callable[[int, Array], None]:
+    if not values.has_canonical_format:
+        values = values.copy()
+        values.sum_duplicates()
+    links = routes.links
+    tested = np.unique(links[links[:, COLUMN] >= 0, COLUMN])
+    places = np.zeros(
+        values.shape[1] + 1, np.uint32
+    )  # a leaf's column, -1, is the last
+    places[tested] = np.arange(1, len(tested) + 1)
+    at_zero = links[:, FIRST] + (routes.thresholds < 0)
+    steps = np.column_stack((places[links[:, COLUMN]], at_zero)).astype(np.uint32)
+
+    def send(start: int, out: Array) -> None:
+        cells = (values.data, values.indices, values.indptr[start:])
+        _send_sparse(*routes, *cells, places, steps, np.zeros(len(tested) + 1), out)
+
+    return send
 
 
 @routine
@@ -64,7 +85,7 @@ def branch_of(
     """The branch of a value that is not missing."""
     if thresholds[node] == thresholds[node]:
         return int(x > thresholds[node])
-    low, high = links[node, TABLE_START], links[node, TABLE_END]
+    low, high = int(links[node, TABLE_START]), int(links[node, TABLE_END])
     while low < high:
         middle = (low + high) >> 1
         if table[middle, 0] == x:
@@ -77,17 +98,11 @@ def branch_of(
 
 
 @routine
-def _descend(
-    links: Array, thresholds: Array, table: Array, flat: Array, row: int, stride: int
-) -> int:
-    node = 0
-    while links[node, COLUMN] >= 0:
-        x = float(flat[row + links[node, COLUMN] * stride])
-        if x == x:
-            node = links[node, FIRST] + branch_of(links, thresholds, table, node, x)
-        else:
-            node = links[node, FIRST] + links[node, MISSING]
-    return node
+def _child(links: Array, thresholds: Array, table: Array, node: int, x: float) -> int:
+    branch = (
+        branch_of(links, thresholds, table, node, x) if x == x else links[node, MISSING]
+    )
+    return int(links[node, FIRST] + branch)
 
 
 @kernel
@@ -101,9 +116,19 @@ def _send_dense(
     start: int,
     out: Array,
 ) -> None:
-    for i in range(len(out)):
-        row = (start + i) * row_stride
-        out[i] = _descend(links, thresholds, table, flat, row, column_stride)
+    """`out` comes in as zeros. Rows move in groups, so that their loads overlap."""
+    for group in range(0, len(out), ROWS_PER_GROUP):
+        moving = True
+        while moving:
+            moving = False
+            for i in range(group, min(group + ROWS_PER_GROUP, len(out))):
+                node = np.uint32(out[i])
+                if links[node, COLUMN] >= 0:
+                    cell = (start + i) * row_stride + links[
+                        node, COLUMN
+                    ] * column_stride
+                    x = np.float64(flat[np.uint64(cell)])
+                    out[i], moving = _child(links, thresholds, table, node, x), True
 
 
 @kernel
@@ -114,13 +139,27 @@ def _send_sparse(
     data: Array,
     columns: Array,
     offsets: Array,
+    places: Array,
+    steps: Array,
     row: Array,
     out: Array,
 ) -> None:
-    """Each CSR row is spread into `row`, which is all zeros before and after."""
+    """Each CSR row is spread into `row`, at each column's place.
+
+    Columns that no node tests share place 0. `steps` has each node's place and the
+    child that a zero goes to, since most tests meet one.
+    """
     for i in range(len(out)):
-        for j in range(offsets[i], offsets[i + 1]):
-            row[columns[j]] += data[j]
-        out[i] = _descend(links, thresholds, table, row, 0, 1)
-        for j in range(offsets[i], offsets[i + 1]):
-            row[columns[j]] = 0.0
+        for j in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+            place = places[np.uint32(columns[j])]
+            row[place] = data[j]
+        node = np.uint32(0)
+        while steps[node, 0]:
+            x = row[steps[node, 0]]
+            if x == 0:
+                node = steps[node, 1]
+            else:
+                node = np.uint32(_child(links, thresholds, table, node, x))
+        out[i] = node
+        for place in range(len(row)):
+            row[place] = 0.0

@@ -83,7 +83,9 @@ def command(
             for name, to in OUTPUTS.items()
         }
         code = {name: texts[name] for name in ("predict.py", "predict.sql")}
-        report = verify(model, fitting.table, reading=fitting.reading, code=code)
+        kept = fitting.dataset.kept
+        rows = fitting.table if kept is None else fitting.table.take(kept)
+        report = verify(model, rows, reading=fitting.reading, code=code)
         scores = {} if no_score else {"training": fitting.learner.score(model)}
     if not report.ok:
         raise RulegenError(f"{report}\nNothing was written.")
@@ -92,7 +94,7 @@ def command(
 
     if evidence and evidence.scores:
         scores[evidence.label] = dict(evidence.scores)
-    parts = [preview(model, RULES_SHOWN).rstrip()]
+    parts = [preview(model, RULES_SHOWN, lang).rstrip()]
     parts += [score_table(scores)] if scores else []
     parts += [str(report), "\n".join(f"Wrote {path}" for path in paths)]
     note("")

@@ -18,13 +18,15 @@ from rulegen.learn.kernels.layout import (
     SUMS,
     Level,
 )
-from rulegen.learn.kernels.search import Search, Workspace, search_strip
-from rulegen.learn.presort import MIN_STRIP, Presorted
+from rulegen.learn.kernels.search import Search, Workspace, search_strips
+from rulegen.learn.presort import Presorted
 from rulegen.learn.recipe import Recipe
 from rulegen.routes import Array
 
 # Sharing rows between branches multiplies them. This many cells at one depth is 4 GB.
 MAX_SHARED_CELLS = 250_000_000
+# Entries that are worth a second thread, and that fit in a core's cache.
+MIN_TASK, MAX_TASK = 100_000, 200_000
 
 
 class Move(NamedTuple):
@@ -61,56 +63,57 @@ class Frontier:
             self._entries = np.empty_like(root.entries)
             self._descend(np.array([0, 2]), (~used).astype(np.int32), None)
 
-    def search(self, is_open: Array, search: Search) -> tuple[Array, Array, Array]:
-        """Each open node's best candidate, the strip it is in, and the average gain."""
+    def search(self, is_open: Array, search: Search) -> tuple[Array, Array]:
+        """Each open node's best candidate, and the sum and number of its columns' gains."""
         n_strips, n_nodes = len(self._spans), len(is_open)
         move, spans, self._move = self._move, self._spans, None
         if move is not None:
             self._spans = np.empty((n_strips, n_nodes + 1), np.int64)
             if move.first_copy is not None:
                 self._scatter(move, move.first_copy, spans, is_open)
-        found = np.full((n_strips, n_nodes, N_FIELDS), -1.0)
-        averages = np.zeros((n_strips, n_nodes, 2))
+        # A task is one strip, divided and then searched while it is still in the cache,
+        # or several if they are short.
         longest = int((spans[:, -1] - spans[:, 0]).max()) + 1
+        threads = 1 if longest * n_strips < MIN_TASK else self._threads
+        size = min(MAX_TASK // longest + 1, -(-n_strips // threads))
+        n_tasks = -(-n_strips // size)
+        found = np.full((n_tasks, n_nodes, N_FIELDS), -1.0)
+        averages = np.zeros((n_tasks, n_nodes, 2))
 
-        def work(strip: int) -> None:
-            # A strip is divided and then searched while it is still in the cache.
+        def work(task: int) -> None:
+            strips = slice(task * size, (task + 1) * size)
             workspace, spare = self._borrow(longest)
             if move is not None and move.first_copy is None:
                 division.partition_two_way(
                     self._source,
-                    spans[strip],
+                    spans[strips],
                     move.first_child,
                     self.level.starts,
                     is_open,
                     move.moved,
                     spare,
                     self._entries,
-                    self._spans[strip],
+                    self._spans[strips],
                 )
-            search_strip(
+            search_strips(
                 self._entries,
-                self._spans[strip],
-                self._root.first_columns[strip],
+                self._spans[strips],
+                self._root.first_columns[strips],
                 self.level,
                 search,
                 self._policy,
                 workspace,
-                found[strip],
-                self.groups[strip],
-                averages[strip],
+                found[task],
+                self.groups[strips],
+                averages[task],
             )
             self._scratch.append((workspace, spare))
 
-        is_small = longest * n_strips < 2 * MIN_STRIP
-        in_parallel(work, range(n_strips), 1 if is_small else self._threads)
+        in_parallel(work, range(n_tasks), threads)
         self._source = self._entries
-        strips = found[:, :, SCORE].argmax(0)
-        sums = averages.sum(0)
-        average = np.where(
-            sums[:, 1] > 0, sums[:, 0] / np.maximum(sums[:, 1], 1), np.inf
-        )
-        return found[strips, np.arange(n_nodes)], strips, average
+        if n_tasks == 1:
+            return found[0], averages[0]
+        return found[found[:, :, SCORE].argmax(0), np.arange(n_nodes)], averages.sum(0)
 
     def divide(self, splits: Array, n_children: Array) -> Array:
         """Move down. Returns the rows on either side of each threshold."""

@@ -20,6 +20,7 @@ from rulegen.learn.kernels.layout import (
     NO_ROW,
     SCORE,
     SPLIT_COLUMN,
+    STRIP,
     WEIGHT,
     Level,
 )
@@ -112,7 +113,7 @@ def _best_splits(
     search = Search(
         root.columns, root.rank_bits, draws.shuffled, windows, least_gains, reached
     )
-    splits, strips, average = frontier.search(is_open, search)
+    splits, sums = frontier.search(is_open, search)
     # As in scikit-learn, a node that drew only useless columns draws more.
     while recipe.n_drawn < n_columns:
         retry = is_open & (splits[:, SCORE] < 0) & (windows[:, HIGH] < n_columns)
@@ -121,15 +122,17 @@ def _best_splits(
         windows[:, LOW] = np.where(retry, windows[:, HIGH], n_columns)
         windows[retry, HIGH] *= 2
         more = frontier.search(is_open, search)
-        for known, new in zip((splits, strips, average), more, strict=True):
+        for known, new in zip((splits, sums), more, strict=True):
             known[retry] = new[retry]
     if recipe.policy.release_8:
+        average = np.where(sums[:, 1], sums[:, 0] / np.maximum(sums[:, 1], 1), np.inf)
         least_gains[:] = average - AVERAGE_SLACK * math.log(2) * level.totals[:, WEIGHT]
         windows[:, LOW] = 0
-        splits, strips, _ = frontier.search(is_open, search)
+        splits, _ = frontier.search(is_open, search)
     if not frontier.groups.size:
         return splits, np.empty(0, np.int32)
     counts = group_sizes(root, splits)
+    strips = root.columns[splits[:, SPLIT_COLUMN].astype(int), STRIP]
     return (
         splits,
         frontier.groups[strips.repeat(counts), spread(level.starts[:-1], counts)],

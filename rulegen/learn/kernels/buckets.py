@@ -17,6 +17,7 @@ from rulegen.learn.kernels.layout import (
     SUMS,
     WEIGHT,
     Policy,
+    first_above,
     key_of,
 )
 from rulegen.routes import Array
@@ -55,8 +56,8 @@ def fill_buckets(
     while start < stop:
         end = min(start + size, stop)
         key = key_of(entries[end - 1])
-        while end < stop and key_of(entries[np.uint64(end)]) == key:
-            end += 1
+        if end < stop and key_of(entries[np.uint64(end)]) == key:
+            end = first_above(entries, end + 1, stop, key)
         run = entries[start:end]
         weight = 0.0
         if len(y):

@@ -172,34 +172,35 @@ def partition_two_way(
     out: Array,
     out_spans: Array,
 ) -> None:
-    """Divide one strip's entries stably, keeping those of open children.
+    """Divide some strips' entries stably, keeping those of open children.
 
     `out` may be `source`. `starts` are the children's first slots.
     """
-    end = np.uint64(spans[0])
-    out_spans[0] = end
-    for node in range(len(spans) - 1):
-        child = first_child[node]
-        if child == first_child[node + 1]:
-            continue
-        begin, n_right = end, np.uint64(0)
-        if is_open[child] or is_open[child + 1]:
-            boundary = np.uint64(starts[child + 1])
-            run = source[spans[node] : spans[node + 1]]
-            for i in range(len(run)):
-                # Each entry is written to both sides, as a branch would be mispredicted.
-                slot = np.uint64(moved[run[i] & SLOT_MASK])
-                out[end] = spare[n_right] = run[i] & ~SLOT_MASK | slot
-                end += np.uint64(slot < boundary)
-                n_right += np.uint64(slot >= boundary)
-        if not is_open[child]:
-            end = begin
-        out_spans[child + 1] = end
-        if is_open[child + 1]:
-            for j in range(n_right):
-                out[end + j] = spare[j]
-            end += n_right
-        out_spans[child + 2] = end
+    for strip in range(len(spans)):
+        end = np.uint64(spans[strip, 0])
+        out_spans[strip, 0] = end
+        for node in range(len(first_child) - 1):
+            child = first_child[node]
+            if child == first_child[node + 1]:
+                continue
+            begin, n_right = end, np.uint64(0)
+            if is_open[child] or is_open[child + 1]:
+                boundary = np.uint64(starts[child + 1])
+                run = source[spans[strip, node] : spans[strip, node + 1]]
+                for i in range(len(run)):
+                    # Each entry is written to both sides, as a branch would be mispredicted.
+                    slot = np.uint64(moved[run[i] & SLOT_MASK])
+                    out[end] = spare[n_right] = run[i] & ~SLOT_MASK | slot
+                    end += np.uint64(slot < boundary)
+                    n_right += np.uint64(slot >= boundary)
+            if not is_open[child]:
+                end = begin
+            out_spans[strip, child + 1] = end
+            if is_open[child + 1]:
+                for j in range(n_right):
+                    out[end + j] = spare[j]
+                end += n_right
+            out_spans[strip, child + 2] = end
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The best split of each node among the columns of one strip."""
+"""The best split of each node among the columns of some strips."""
 
 import math
 from typing import NamedTuple
@@ -75,10 +75,10 @@ class Workspace(NamedTuple):
 
 
 @kernel
-def search_strip(
+def search_strips(
     entries: Array,
     spans: Array,
-    first_column: int,
+    first_columns: Array,
     level: Level,
     search: Search,
     policy: Policy,
@@ -87,7 +87,7 @@ def search_strip(
     groups: Array,
     averages: Array,
 ) -> None:
-    """Put each node's best candidate in its row of `found`; the first column wins ties.
+    """Put each node's best candidate in its row of `found`. The first column wins ties.
 
     A subset split lists its values in `groups`, from the node's first slot, each as
     2 * code + branch. `averages` sums each node's gains and counts them.
@@ -95,18 +95,24 @@ def search_strip(
     buckets, extents, tallies, order, sides, best = work
     total, gaps, left, direction = tallies[0], tallies[1], tallies[2], tallies[3]
     missing_rank = (1 << search.rank_bits) - 1
-    for node in range(len(level.costs)):
+    for task in range(len(spans) * len(level.costs)):
+        strip, node = divmod(task, len(level.costs))
+        if spans[strip, node] == spans[strip, node + 1]:
+            continue
         targets = Targets(level.labels, level.y, level.weights, level.centres[node])
         tolerance = max(level.costs[node] * TOLERANCE, 1e-300)
-        draw, stop = search.draws[node], spans[node]
-        while stop < spans[node + 1]:
+        draw, stop = search.draws[node], spans[strip, node]
+        while stop < spans[strip, node + 1]:
             start = stop
             base = key_of(entries[start]) & ~missing_rank
-            stop = first_above(entries, start, spans[node + 1], base + missing_rank)
-            column = first_column + (base >> search.rank_bits)
-            place = draw[STEP] * search.shuffled[column] + draw[OFFSET]
-            if not draw[LOW] <= place % len(search.shuffled) < draw[HIGH]:
-                continue
+            stop = first_above(
+                entries, start, spans[strip, node + 1], base + missing_rank
+            )
+            column = first_columns[strip] + (base >> search.rank_bits)
+            if draw[LOW] > 0 or draw[HIGH] < len(search.shuffled):
+                place = draw[STEP] * search.shuffled[column] + draw[OFFSET]
+                if not draw[LOW] <= place % len(search.shuffled) < draw[HIGH]:
+                    continue
 
             is_ordered = search.columns[column, N_CATEGORIES] == 0
             known_stop = stop
@@ -124,7 +130,7 @@ def search_strip(
                 size = stop - start
 
             # A bucket never spans the implicit value, a drawn cut or the missing ones.
-            n, position, hole = 0, start, -1
+            n, position, hole = np.int64(0), start, -1
             while position < stop or (has_implicit and hole < 0):
                 key = key_of(entries[position]) if position < stop else implicit + 1
                 if has_implicit and hole < 0 and key > implicit:
@@ -232,7 +238,7 @@ def search_strip(
                 best[SIDE] = sides[n - 1] ^ sides[0] if has_gaps else NO_SIDE
                 for i in range(n_known):
                     code, branch = extents[i, KEY] - base, sides[i] ^ sides[0]
-                    groups[level.starts[node] + i] = 2 * code + branch
+                    groups[strip, level.starts[node] + i] = 2 * code + branch
             copy(found[node], best, 1.0)
 
 

@@ -74,10 +74,17 @@ def best_threshold(
                     ):
                         add(left, buckets[i], 1.0)
                         continue
-                    start, stop, one = extents[i, START], extents[i, STOP], opening
+                    start, stop = extents[i, START], extents[i, STOP]
                     first = n
                     last = fill_buckets(
-                        entries, start, stop, one, targets, buckets, extents, n
+                        entries,
+                        start,
+                        stop,
+                        block_size(0),
+                        targets,
+                        buckets,
+                        extents,
+                        n,
                     )
                 for j in range(first, last):
                     add(left, buckets[j], 1.0)
