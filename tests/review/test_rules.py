@@ -173,6 +173,10 @@ def test_weights_are_labelled_and_the_observed_rate_stands_beside_them():
     ) in written(model)
 
 
+def test_weighted_figures_that_equal_the_observed_ones_are_not_repeated():
+    assert EXPECTED in written(replace(LOANS, weighted=True))
+
+
 def test_regression_gives_the_exact_answer_with_mean_and_spread():
     leaf = Node((12345.678912,), Counts(3, (), 3.0, 0.123456))
     model = replace(parsed("predict y\nalways: 0.5"), trees=(Tree((leaf,)),))

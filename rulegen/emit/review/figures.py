@@ -80,6 +80,14 @@ def focus_class(target: Target, value: tuple[float, ...]) -> int:
     return target.class_index(value) if target.positive is None else target.positive
 
 
+def stated_weight(model: TreeModel, index: int) -> float | None:
+    """A node's weight, where it is not simply its number of rows."""
+    counts = model.tree.nodes[index].counts
+    if counts is None or not model.weighted or math.isclose(counts.weight, counts.rows):
+        return None
+    return counts.weight
+
+
 def stated_probability(model: TreeModel, index: int) -> float | None:
     """A node's probability, where its counts do not already show it.
 
@@ -94,7 +102,9 @@ def stated_probability(model: TreeModel, index: int) -> float | None:
         return None if max(node.value) == 1 else probability
     rows = node.counts.rows
     observed = node.counts.class_rows[focus] / rows if rows else math.nan
-    is_shown = abs(probability - observed) < 1e-9 and not model.weighted
+    is_shown = (
+        abs(probability - observed) < 1e-9 and stated_weight(model, index) is None
+    )
     return None if is_shown else probability
 
 

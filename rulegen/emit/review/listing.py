@@ -10,6 +10,7 @@ from rulegen.emit.review.figures import (
     data_figures,
     is_in_doubt,
     stated_probability,
+    stated_weight,
     training_figures,
 )
 from rulegen.errors import RulegenError
@@ -54,7 +55,7 @@ def outcome(model: TreeModel, index: int, evidence: Evidence | None) -> Outcome:
         training,
         data,
         stated_probability(model, index),
-        node.counts.weight if model.weighted and node.counts else None,
+        stated_weight(model, index),
         is_in_doubt(training, data, root.counts.spread if root.counts else None),
     )
 
