@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
-from rulegen.check.probes import probes
+from rulegen.check.probes import probes, sampled_probes
 from rulegen.check.subjects import Batch
 from rulegen.options.tables import Reading
 from rulegen.predictor import Predictor
+from rulegen.table.encoded import Rows
 from rulegen.table.scoring import raw_cells, read_rows
 from rulegen.table.table import Table
 from rulegen.tree.model import TreeModel
@@ -17,6 +17,9 @@ from rulegen.tree.model import TreeModel
 _BATCH_CELLS = 4_000_000
 _SAMPLE_ROWS = 20_000
 _SAMPLE_CELLS = 200_000
+# Every row of an ensemble goes down all its trees, so all probes would cost the square
+# of their number. This bounds rows times trees, for probes and for a sample of data.
+_DESCENTS = 1_000_000
 
 
 class Batches:
@@ -24,16 +27,29 @@ class Batches:
         self._model = model
         self._predictor = Predictor(model)
         # A row costs about as much as ten cells, however few it has.
-        self._size = max(1, _BATCH_CELLS // (len(model.columns) + 10))
+        width = len(model.columns) + 10 + len(model.trees) // 10
+        self._size = max(1, _BATCH_CELLS // width)
+        self._affordable = max(100, _DESCENTS // len(model.trees))
 
     @property
     def sample_size(self) -> int:
-        return min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(1, len(self._model.columns)))
+        by_cells = _SAMPLE_CELLS // max(1, len(self._model.columns))
+        return min(_SAMPLE_ROWS, by_cells, self._affordable // 2)
+
+    @property
+    def samples_probes(self) -> bool:
+        # A split has about five probes.
+        n_probes = 5 * (self._model.n_leaves - len(self._model.trees))
+        return self._model.combine is not None and n_probes > self._affordable
 
     def of_probes(self) -> Iterator[Batch]:
-        remaining, start = probes(self._model), 0
+        model, start = self._model, 0
+        remaining = probes(model)
+        if self.samples_probes:
+            remaining = sampled_probes(model, self._affordable)
         while rows := list(islice(remaining, self._size)):
-            cells = [[row[c.name] for row in rows] for c in self._model.columns]
+            # Each row has the model's columns, in their order.
+            cells = list(map(list, zip(*map(dict.values, rows), strict=True)))
             yield self.of_cells("boundary", range(start, start + len(rows)), cells)
             start += len(rows)
 
@@ -42,8 +58,10 @@ class Batches:
     ) -> Batch:
         columns = self._model.columns
         data = {c.name: values for c, values in zip(columns, cells, strict=True)}
-        leaves = self._leaves(data, Reading()) if columns else [0] * len(numbers)
-        return Batch(source, numbers, columns, cells, leaves)
+        rows = Rows(np.empty((len(numbers), 0)), np.empty(0, np.int64))
+        if columns:
+            rows = read_rows(data, columns, self._model.n_inputs, Reading())
+        return self._batch(source, numbers, cells, rows)
 
     def of_table(self, table: Table, reading: Reading, n_rows: int) -> Iterator[Batch]:
         """That many rows, spread evenly over the table."""
@@ -55,10 +73,16 @@ class Batches:
             mask[numbers] = True
             part = table.take(mask)
             cells = raw_cells(part, model.columns, model.n_inputs, reading)
-            leaves = self._leaves(part, reading)
-            yield Batch("data", numbers.tolist(), model.columns, cells, leaves)
+            rows = read_rows(part, model.columns, model.n_inputs, reading)
+            yield self._batch("data", numbers.tolist(), cells, rows)
 
-    def _leaves(self, data: Any, reading: Reading) -> list[int]:
-        rows = read_rows(data, self._model.columns, self._model.n_inputs, reading)
-        leaves: list[int] = self._predictor.leaves(rows).tolist()
-        return leaves
+    def _batch(
+        self,
+        source: str,
+        numbers: Sequence[int],
+        cells: Sequence[Sequence[object]],
+        rows: Rows,
+    ) -> Batch:
+        model, predictor = self._model, self._predictor
+        leaves = [predictor.leaves(rows, tree) for tree in range(len(model.trees))]
+        return Batch(model, source, numbers, cells, leaves, *predictor.outcomes(rows))

@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
+
 from rulegen.check.report import SHOWN, Difference, Outcome, Report
 from rulegen.check.subjects import Answers, Batch, Subject
 from rulegen.errors import RulegenError
 from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import Tree
 from rulegen.tree.storage import fingerprint
 
 
@@ -16,7 +19,7 @@ class Comparison:
         self.outcomes = {subject: Outcome(subject.name) for subject in subjects}
         self._running = list(self.outcomes)
         self._rows: Counter[str] = Counter()
-        self._reached: set[int] = set()
+        self._reached = [np.zeros(len(tree.nodes), bool) for tree in model.trees]
 
     def run(self, batch: Batch) -> None:
         """Run every subject on the batch. One that fails to run is not tried again."""
@@ -33,44 +36,53 @@ class Comparison:
         self._compare(subject, batch, answers)
 
     def _count(self, batch: Batch) -> None:
-        self._rows[batch.source] += len(batch.leaves)
-        self._reached.update(batch.leaves)
+        self._rows[batch.source] += len(batch.numbers)
+        for reached, leaves in zip(self._reached, batch.leaves, strict=True):
+            reached[leaves] = True
 
     def report(self, notes: Iterable[str]) -> Report:
         return Report(
             fingerprint(self._model),
             dict(self._rows),
-            len(self._reached),
-            len(self._model.tree.rule_numbers),
+            sum(int(reached.sum()) for reached in self._reached),
+            self._model.n_leaves,
             tuple(self.outcomes.values()),
             tuple(notes),
         )
 
     def _compare(self, subject: Subject, batch: Batch, answers: Answers) -> None:
         wrong: dict[int, tuple[str, object, object]] = {}
-        for (output, right), found in zip(
-            subject.expected.items(), answers, strict=True
-        ):
-            for i, (leaf, answer) in enumerate(zip(batch.leaves, found, strict=True)):
-                if not subject.is_same(right[leaf], answer):
-                    wrong.setdefault(i, (output, right[leaf], answer))
+        expected = subject.expected(batch).items()
+        for (output, rights), found in zip(expected, answers, strict=True):
+            for i, (right, answer) in enumerate(zip(rights, found, strict=True)):
+                if not subject.is_same(output, right, answer):
+                    wrong.setdefault(i, (output, right, answer))
         outcome = self.outcomes[subject]
-        outcome.rows += len(batch.leaves)
+        outcome.rows += len(batch.numbers)
         outcome.n_different += len(wrong)
         for i in sorted(wrong)[: SHOWN - len(outcome.differences)]:
-            leaf = batch.leaves[i]
-            cells = {
-                batch.columns[c].name: batch.cells[c][i] for c in self._tested(leaf)
-            }
-            row = f"{batch.source} row {batch.numbers[i] + 1:,}"
-            rule = self._model.tree.rule_numbers[leaf]
-            outcome.differences.append(Difference(row, rule, cells, *wrong[i]))
+            outcome.differences.append(self._difference(batch, i, *wrong[i]))
 
-    def _tested(self, leaf: int) -> list[int]:
-        """The columns tested on the way to this leaf, root first."""
-        nodes, index, columns = self._model.tree.nodes, 0, []
-        while (split := nodes[index].split) is not None:
-            columns.append(split.column)
-            # In preorder, a leaf is under the last child that does not come after it.
-            index = max(child for child in nodes[index].children if child <= leaf)
-        return columns
+    def _difference(
+        self, batch: Batch, i: int, output: str, right: object, found: object
+    ) -> Difference:
+        model = self._model
+        leaves = [int(of_tree[i]) for of_tree in batch.leaves]
+        cells = {
+            model.columns[c].name: batch.cells[c][i]
+            for tree, leaf in zip(model.trees, leaves, strict=True)
+            for c in _tested(tree, leaf)
+        }
+        row = f"{batch.source} row {batch.numbers[i] + 1:,}"
+        rule = None if model.combine else model.tree.rule_numbers[leaves[0]]
+        return Difference(row, rule, cells, output, right, found)
+
+
+def _tested(tree: Tree, leaf: int) -> list[int]:
+    """The columns tested on the way to this leaf, root first."""
+    nodes, index, columns = tree.nodes, 0, []
+    while (split := nodes[index].split) is not None:
+        columns.append(split.column)
+        # In preorder, a leaf is under the last child that does not come after it.
+        index = max(child for child in nodes[index].children if child <= leaf)
+    return columns

@@ -16,7 +16,7 @@ from rulegen.tree.model import TreeModel
 from rulegen.tree.storage import fingerprint
 
 _REMEDY = "Write it again with `rulegen compile`."
-_MODEL = re.compile(r"\b(?:model|tree) ([0-9a-f]{12})\b")
+_MODEL = re.compile(r"\b(?:model|tree|Ensemble) ([0-9a-f]{12})\b")
 # A comment matches outside the group. MySQL runs one that opens with "/*!".
 _SQL_WORD = re.compile(
     r"""--[^\n]*|/\*(?!!).*?\*/|('[^']*'|"[^"]*"|`[^`]*`|[\w.]+|\S)""", re.DOTALL

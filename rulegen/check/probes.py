@@ -1,20 +1,15 @@
-"""Rows made from the tree itself, to meet every rule and every edge of every test."""
+"""Rows made from the trees themselves, to meet every rule and every edge of every test."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from datetime import timedelta
-from itertools import count
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
+from random import Random
 
-from rulegen.tree.columns import Category, Column
-from rulegen.tree.dates import last_at_most, to_units
+from rulegen.check.domains import Domain, cells, whole_domain
+from rulegen.tree.columns import Column
 from rulegen.tree.model import TreeModel
-from rulegen.tree.nodes import CategorySplit, Split, ThresholdSplit
-from rulegen.tree.value_types import sentinels, value_type
+from rulegen.tree.nodes import Node
 
 Row = dict[str, object]
-_UNNAMED = 10
 
 
 def probe_rows(model: TreeModel) -> list[Row]:
@@ -29,13 +24,45 @@ def probes(model: TreeModel) -> Iterator[Row]:
     spelling of a missing value. Every reachable leaf gets a row. Values have the type
     of their column, but for markers, which are text.
     """
-    columns, nodes = model.columns, model.tree.nodes
-    domains = [_whole_domain(column) for column in columns]
-    row = {
-        c.name: _cells(c, d.example())[0] for c, d in zip(columns, domains, strict=True)
-    }
-    if nodes[0].split is None:
+    domains = [whole_domain(column) for column in model.columns]
+    row = _example_row(model.columns, domains)
+    if model.n_leaves == len(model.trees):
         yield row
+    for tree in model.trees:
+        yield from _of_tree(tree.nodes, model.columns, domains, row)
+
+
+def sampled_probes(model: TreeModel, n_rows: int) -> Iterator[Row]:
+    """For each tree in turn, one of its probes on a path chosen at random.
+
+    Other columns keep their values from earlier rows, which probes the other trees too.
+    """
+    rng, columns = Random(0), model.columns
+    whole = [whole_domain(column) for column in columns]
+    row = _example_row(columns, whole)
+    for tree in islice(cycle(model.trees), n_rows):
+        narrowed: dict[int, Domain] = {}
+        node = tree.nodes[0]
+        while (split := node.split) is not None:
+            column = columns[split.column]
+            parts = narrowed.get(split.column, whole[split.column]).divide(split)
+            edges = [part.edges(split) for part in parts]
+            branch = rng.choice([b for b, values in enumerate(edges) if values])
+            row[column.name] = rng.choice(cells(column, rng.choice(edges[branch])))
+            narrowed[split.column] = parts[branch]
+            node = tree.nodes[node.children[branch]]
+        yield dict(row)
+
+
+def _example_row(columns: Sequence[Column], domains: Sequence[Domain]) -> Row:
+    pairs = zip(columns, domains, strict=True)
+    return {column.name: cells(column, d.example())[0] for column, d in pairs}
+
+
+def _of_tree(
+    nodes: Sequence[Node], columns: Sequence[Column], domains: list[Domain], row: Row
+) -> Iterator[Row]:
+    """`domains` and `row` change on the way down, and are as they were at the end."""
     # An entry narrows one column and visits a node, or with no node widens it again.
     pending: list[tuple[int | None, int, Domain]] = []
 
@@ -52,130 +79,12 @@ def probes(model: TreeModel) -> Iterator[Row]:
             if values:
                 pending.append((child, split.column, part))
             for value in values:
-                yield from (row | {column.name: cell} for cell in _cells(column, value))
+                yield from (row | {column.name: cell} for cell in cells(column, value))
 
     yield from visit(0)
     while pending:
         index, place, domain = pending.pop()
         domains[place] = domain
-        row[columns[place].name] = _cells(columns[place], domain.example())[0]
+        row[columns[place].name] = cells(columns[place], domain.example())[0]
         if index is not None:
             yield from visit(index)
-
-
-@dataclass(frozen=True)
-class _Choices:
-    """The categories, unseen values and None that can reach a node."""
-
-    values: tuple[Category | None, ...]
-
-    def example(self) -> object:
-        return self.values[0]
-
-    def edges(self, split: Split) -> list[Any]:
-        """Of values that the split does not name, all go one way and a few will do."""
-        assert isinstance(split, CategorySplit)
-        named = {value for group in split.groups for value in group}
-        others = [value for value in self.values if value not in named]
-        # Unseen values and None come last.
-        return [value for value in self.values if value in named] + others[-_UNNAMED:]
-
-    def divide(self, split: Split) -> list["Domain"]:
-        assert isinstance(split, CategorySplit)
-        branches: dict[Category | None, int] = {None: split.missing}
-        branches |= {v: i for i, group in enumerate(split.groups) for v in group}
-        parts: list[list[Category | None]] = [[] for _ in split.groups]
-        for value in self.values:
-            parts[branches.get(value, split.unseen)].append(value)
-        return [_Choices(tuple(part)) for part in parts]
-
-
-@dataclass(frozen=True)
-class _Range:
-    """The values in (low, high], and perhaps None, that can reach a node."""
-
-    column: Column
-    low: float = -math.inf
-    high: float = math.inf
-    missing: bool = True
-
-    def example(self) -> object:
-        return next(iter(self._around(self._ends())), None)
-
-    def edges(self, split: Split) -> list[Any]:
-        cuts = [split.threshold] if isinstance(split, ThresholdSplit) else []
-        near = self._around(cuts)
-        return (near or self._around(self._ends())[:1]) + [None] * self.missing
-
-    def divide(self, split: Split) -> list["Domain"]:
-        cut = split.threshold if isinstance(split, ThresholdSplit) else math.inf
-        missing = [self.missing and split.missing == branch for branch in (0, 1)]
-        return [
-            replace(self, high=min(self.high, cut), missing=missing[0]),
-            replace(self, low=max(self.low, cut), missing=missing[1]),
-        ]
-
-    def _ends(self) -> list[float]:
-        return [end for end in (self.high, self.low) if math.isfinite(end)] or [0.0]
-
-    def _around(self, points: list[float]) -> list[Any]:
-        """Those of the points and their neighbours that are in range, as raw values."""
-        return [
-            value
-            for point in points
-            for value, units in _neighbourhood(point, self.column)
-            if self.low < units <= self.high and math.isfinite(units)
-        ]
-
-
-Domain = _Choices | _Range
-
-
-def _neighbourhood(point: float, column: Column) -> list[tuple[object, float]]:
-    """The last value at most `point` and one either side of it, each with its units."""
-    kind = column.kind
-    if kind == "number":
-        beside = [math.nextafter(point, way) for way in (-math.inf, math.inf)]
-        return [(number, number) for number in (point, *beside)]
-    last = last_at_most(point, kind)
-    step = timedelta(days=1) if kind == "date" else timedelta(microseconds=1)
-    values = [last]
-    if last > type(last).min:
-        values.append(last - step)
-    if last < type(last).max:
-        values.append(last + step)
-    return [(value, to_units(value, kind)) for value in values]
-
-
-def _whole_domain(column: Column) -> Domain:
-    if column.is_ordered:
-        return _Range(column)
-    return _Choices((*column.categories, *_unseen(column), None))
-
-
-def _unseen(column: Column) -> list[Category]:
-    """Values that training never saw; for text, also those a loose collation confuses."""
-    if column.kind == "boolean":
-        return []
-    known = {*column.categories, *column.markers}
-    if value_type(column) == "integer":
-        return [next(n for n in count() if n not in known and str(n) not in known)]
-    stranger = next(text for n in count() if (text := "unseen" + "?" * n) not in known)
-    first = [str(category) for category in column.categories[:2]]
-    alike = [text.swapcase() for text in first]
-    if not column.trim:
-        alike += [text + " " for text in first if text.strip()]
-    return [text for text in dict.fromkeys([stranger, *alike]) if text not in known]
-
-
-def _cells(column: Column, value: object) -> list[object]:
-    """The ways in which a table may hold this value, the plainest first."""
-    if value is not None:
-        is_padded = column.trim and isinstance(value, str)
-        return [value, f" {value}  "] if is_padded else [value]
-    numbers = sentinels(column)
-    texts = [text for text in column.markers if text not in numbers]
-    padded = [f" {text}  " for text in texts[:1] if column.trim]
-    # A column that holds text has no place for NaN.
-    nan = [math.nan] if column.kind == "number" and not texts else []
-    return [None, *nan, *numbers.values(), *texts, *padded]

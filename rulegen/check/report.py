@@ -15,8 +15,9 @@ class Difference:
 
     # Such as "boundary row 12" or "data row 40".
     row: str
-    rule: int
-    # The cells that the rule tests.
+    # None in an ensemble.
+    rule: int | None
+    # The cells that are tested on the row's way.
     cells: Mapping[str, object]
     # Such as "prediction".
     output: str
@@ -26,8 +27,9 @@ class Difference:
     def __str__(self) -> str:
         cells = [f"{quoted(name)}: {cell!r}" for name, cell in self.cells.items()]
         shown = cells[:_SHOWN_CELLS] + ["..."] * (len(cells) > _SHOWN_CELLS)
+        rule = "" if self.rule is None else f", rule {self.rule}"
         return (
-            f"{self.row}, rule {self.rule}: the {self.output} should be "
+            f"{self.row}{rule}: the {self.output} should be "
             f"{self.expected!r}, and the code gives {self.found!r}"
         ) + (f"\n    {', '.join(shown)}" if shown else "")
 

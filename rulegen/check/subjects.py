@@ -1,49 +1,77 @@
-"""Generated code, ready to run, with the answers that it owes at each leaf."""
+"""Generated code, ready to run, and the answers that it owes on a batch of rows."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
+import numpy as np
+
 from rulegen.check.engine import Engine, first_line
-from rulegen.emit.sql.answers import leaf_answers
+from rulegen.emit.sql.answers import chosen_class
 from rulegen.emit.sql.compile import read_header
 from rulegen.errors import RulegenError
 from rulegen.options.sql import SqlOptions
-from rulegen.tree.columns import Column
+from rulegen.outcomes import Outcomes
+from rulegen.routes import Array
 from rulegen.tree.model import TreeModel
 
 _FUNCTIONS = {"prediction": "predict", "probability": "predict_proba", "rule": "rule"}
+# How far, relatively, an engine's `exp` may take an answer from the model's.
+EXP_TOLERANCE = 1e-12
 # For each output of a subject, the answer on each row.
 Answers = Sequence[Sequence[object]]
 
 
+def outputs_of(model: TreeModel) -> list[str]:
+    """The values of `SqlOptions.value` that the model has."""
+    has = {"rule": model.combine is None, "probability": bool(model.target.classes)}
+    return ["prediction", *(output for output in has if has[output])]
+
+
 @dataclass(frozen=True)
 class Batch:
-    """Raw cells by column, and the leaf at which the model puts each row."""
+    """Raw cells by column, and what the model makes of each row."""
 
+    model: TreeModel
     source: str
     # Counted from 0 within the source.
     numbers: Sequence[int]
-    columns: Sequence[Column]
     cells: Sequence[Sequence[object]]
-    leaves: Sequence[int]
+    # By tree, the leaf of each row.
+    leaves: Sequence[Array]
+    # As `Predictor.outcomes` gives them.
+    outcomes: Outcomes
+    chosen: Array
 
     @cached_property
     def rows(self) -> list[dict[str, object]]:
-        names = [column.name for column in self.columns]
-        rows = zip(*self.cells, strict=True) if names else [()] * len(self.leaves)
+        names = [column.name for column in self.model.columns]
+        rows = zip(*self.cells, strict=True) if names else [()] * len(self.numbers)
         return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def answers(self, options: SqlOptions) -> Sequence[object]:
+        if options.value == "rule":
+            return [self.model.tree.rule_numbers[leaf] for leaf in self.chosen.tolist()]
+        found = self.outcomes.answers
+        if options.value == "probability":
+            k = chosen_class(self.model.target, options)
+            classes = self.outcomes.classes if k is None else k
+            found = self.outcomes.values[np.arange(len(found)), classes]
+        answers: list[object] = found.take(self.chosen).tolist()
+        return answers
 
 
 class Subject(Protocol):
     name: str
-    # For each output, such as "prediction", the right answer by leaf.
-    expected: dict[str, Mapping[int, object]]
+
+    def expected(self, batch: Batch) -> Mapping[str, Sequence[object]]:
+        """For each output, such as "prediction", the right answer on each row."""
 
     def run(self, batch: Batch) -> Answers: ...
 
-    def is_same(self, expected: object, found: object) -> bool: ...
+    def is_same(self, output: str, expected: Any, found: Any) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -61,21 +89,22 @@ def _raised(error: BaseException) -> _Raised:
 class PythonCode:
     def __init__(self, name: str, text: str, model: TreeModel) -> None:
         self.name, self._text = name, text
-        tree, classes = model.tree, model.target.classes
-        self.expected: dict[str, Mapping[int, object]] = {
-            output: leaf_answers(model, SqlOptions(value=output))
-            for output in ("prediction", "rule")
-        }
-        if classes:
-            self.expected["probability"] = {
-                leaf: dict(zip(classes, tree.nodes[leaf].value, strict=True))
-                for leaf in tree.rule_numbers
-            }
+        self._outputs = outputs_of(model)
+
+    def expected(self, batch: Batch) -> Mapping[str, Sequence[object]]:
+        return {output: self._expected(batch, output) for output in self._outputs}
+
+    def _expected(self, batch: Batch, output: str) -> Sequence[object]:
+        if output != "probability":
+            return batch.answers(SqlOptions(value=output))
+        classes, values = batch.model.target.classes, batch.outcomes.values
+        shares = values.take(batch.chosen, axis=0).tolist()
+        return [dict(zip(classes, row, strict=True)) for row in shares]
 
     @cached_property
     def _functions(self) -> list[Callable[[object], object]]:
         module: dict[str, Any] = {"__name__": "predict", "__file__": self.name}
-        names = [_FUNCTIONS[output] for output in self.expected]
+        names = [_FUNCTIONS[output] for output in self._outputs]
         try:
             exec(compile(self._text, self.name, "exec", dont_inherit=True), module)
         except (Exception, SystemExit) as error:
@@ -88,7 +117,7 @@ class PythonCode:
     def run(self, batch: Batch) -> Answers:
         return [[_attempt(f, row) for row in batch.rows] for f in self._functions]
 
-    def is_same(self, expected: object, found: object) -> bool:
+    def is_same(self, output: str, expected: Any, found: Any) -> bool:
         """Labels keep their type, so 1 does not pass for True."""
         return type(found) is type(expected) and found == expected
 
@@ -106,17 +135,23 @@ class SqlCode:
     ) -> None:
         self.name = f"{name} in {engine.name}"
         self.texts, self.engine = texts, engine
-        self.expected: dict[str, Mapping[int, object]] = {
-            options.value: leaf_answers(model, options)
-            for options in map(read_header, texts)
-        }
+        self._options = list(map(read_header, texts))
+        is_linked = model.combine is not None and model.combine.link != "identity"
+        through_exp = "probability" if model.target.classes else "prediction"
+        self._inexact = through_exp if is_linked else None
+
+    def expected(self, batch: Batch) -> Mapping[str, Sequence[object]]:
+        return {options.value: batch.answers(options) for options in self._options}
 
     def run(self, batch: Batch) -> Answers:
-        results = (self.engine.run(t, batch.columns, batch.cells) for t in self.texts)
+        columns = batch.model.columns
+        results = (self.engine.run(text, columns, batch.cells) for text in self.texts)
         # Without columns the engine sees a single row.
-        copies = 1 if batch.columns else len(batch.leaves)
+        copies = 1 if columns else len(batch.numbers)
         return [[answer for (answer,) in rows] * copies for rows in results]
 
-    def is_same(self, expected: object, found: object) -> bool:
+    def is_same(self, output: str, expected: Any, found: Any) -> bool:
         """SQLite and MySQL give 1 for true."""
-        return found == expected
+        if output == self._inexact and isinstance(found, float):
+            return math.isclose(found, expected, rel_tol=EXP_TOLERANCE)
+        return bool(found == expected)

@@ -11,7 +11,7 @@ from rulegen.check.comparison import Comparison
 from rulegen.check.deployed import python_faults, sql_faults
 from rulegen.check.engines import LOCAL_DIALECTS, open_engine
 from rulegen.check.report import Report
-from rulegen.check.subjects import PythonCode, SqlCode, Subject
+from rulegen.check.subjects import PythonCode, SqlCode, Subject, outputs_of
 from rulegen.emit.python import to_python
 from rulegen.emit.sql.compile import read_header, to_sql
 from rulegen.errors import RulegenError
@@ -59,6 +59,10 @@ def verify(
         batches = Batches(model)
         for batch in batches.of_probes():
             comparison.run(batch)
+        if batches.samples_probes:
+            notes.append(
+                "The boundary rows are a sample, drawn from each tree in turn."
+            )
         if source is not None:
             n_rows = source.n_rows
             if code is not None and n_rows > batches.sample_size:
@@ -78,8 +82,9 @@ def _compiled(
     model: TreeModel, dialect: str, db: str | None, engines: ExitStack
 ) -> list[Subject]:
     engine = engines.enter_context(open_engine(dialect, db))
-    values = ["prediction", "rule"] + ["probability"] * bool(model.target.classes)
-    texts = [to_sql(model, SqlOptions(engine.dialect, value=v)) for v in values]
+    texts = [
+        to_sql(model, SqlOptions(engine.dialect, value=v)) for v in outputs_of(model)
+    ]
     return [
         PythonCode("Python", to_python(model), model),
         SqlCode("SQL", texts, model, engine),

@@ -56,20 +56,12 @@ def test_hostile_text_appears_only_inside_string_literals():
 @pytest.mark.parametrize(
     ("template", "right", "wrong"),
     [
-        ("module", "{{ line.rule }}", "{{ line.rule + 1 }}"),
-        ("module", "{{ line.condition }}", "{{ line.condition|replace('<=', '<') }}"),
-        (
-            "module",
-            "{{ line.condition }}",
-            "{{ line.condition|replace(' > ', ' >= ') }}",
-        ),
-        (
-            "module",
-            "{{ line.condition }}",
-            "{{ line.condition|replace(', None', '') }}",
-        ),
-        ("module", "{{ line.answer }}", "str({{ line.answer }})"),
-        ("module", "shares.get(label, 0.0)", "round(shares.get(label, 0.0), 12)"),
+        ("tree", "_decide(row)[1]\n", "_decide(row)[1] + 1\n"),
+        ("pieces", "{{ text }}:", "{{ text|replace('<=', '<') }}:"),
+        ("pieces", "{{ text }}:", "{{ text|replace(' > ', ' >= ') }}:"),
+        ("pieces", "{{ text }}:", "{{ text|replace(', None', '') }}:"),
+        ("tree", "_decide(row)[0]", "str(_decide(row)[0])"),
+        ("tree", "shares.get(label, 0.0)", "round(shares.get(label, 0.0), 12)"),
         ("values", "return nan", "return 0.0"),
         ("text", "{{ literal(input.markers) }}", "()"),
         ("text", "{{ input.column.trim }}", "False"),

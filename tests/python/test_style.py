@@ -12,7 +12,14 @@ import pytest
 from rulegen.check.probes import probe_rows
 from rulegen.emit.python import to_python
 from rulegen.emit.python.literals import identifiers, literal
-from tests.support import HOSTILE, answers, big_model, random_model
+from tests.support import (
+    ENSEMBLES,
+    HOSTILE,
+    answers,
+    big_model,
+    random_ensemble,
+    random_model,
+)
 
 MODELS = [
     *(random_model(seed, seed % 3 > 0, splits=seed * 3) for seed in range(14)),
@@ -21,12 +28,20 @@ MODELS = [
     big_model(120, "chain"),
     big_model(120, "wide"),
 ]
+FORESTS = [
+    *(
+        random_ensemble(kind, seed, words=HOSTILE)
+        for seed, kind in enumerate(ENSEMBLES)
+    ),
+    random_ensemble("sum", n_trees=102, splits=1),
+    random_ensemble("exp", splits=0),
+]
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("modules")
-    for i, model in enumerate(MODELS):
+    for i, model in enumerate(MODELS + FORESTS):
         (folder / f"m{i}.py").write_text(to_python(model), encoding="utf-8")
     return folder
 

@@ -1,7 +1,22 @@
 """Random models, and a slow and obvious way to find a row's leaf."""
 
-from tests.support.random_models import HOSTILE, models, random_model
+from tests.support.random_models import (
+    ENSEMBLES,
+    HOSTILE,
+    models,
+    random_ensemble,
+    random_model,
+)
 from tests.support.shapes import big_model
 from tests.support.walking import answers, walk
 
-__all__ = ["HOSTILE", "answers", "big_model", "models", "random_model", "walk"]
+__all__ = [
+    "ENSEMBLES",
+    "HOSTILE",
+    "answers",
+    "big_model",
+    "models",
+    "random_ensemble",
+    "random_model",
+    "walk",
+]

@@ -7,6 +7,7 @@ from random import Random
 from hypothesis import strategies as st
 
 from rulegen.tree.columns import Column, Target
+from rulegen.tree.combine import Combine
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import (
     CategorySplit,
@@ -201,3 +202,65 @@ def _figures(rng, n_classes, below, weighted):
     total = math.fsum(weights)
     value = tuple(weight / total if total else 1 / n_classes for weight in weights)
     return value, Counts(rows, class_rows, total)
+
+
+ENSEMBLES = {
+    # The number of classes, and how the trees combine.
+    "forest of numbers": (0, Combine("mean")),
+    "forest of one class": (1, Combine("mean")),
+    "forest with a cutoff": (2, Combine("mean")),
+    "forest of two classes": (2, Combine("mean", decision="largest")),
+    "forest of three classes": (3, Combine("mean")),
+    "sum": (0, Combine("sum", base=(-0.3,))),
+    "exp": (0, Combine("sum", "exp")),
+    "logistic number": (0, Combine("mean", "logistic", (0.1,))),
+    "logistic": (2, Combine("sum", "logistic")),
+    "logistic at least": (2, Combine("sum", "logistic", (0.25,), "at_least")),
+    "softmax of two": (2, Combine("sum", "softmax", (), "largest")),
+    "softmax": (3, Combine("sum", "softmax", (0.25, 0.0, -0.25))),
+}
+
+
+def random_ensemble(kind, seed=0, *, n_trees=6, splits=4, words=PLAIN, kinds=KINDS):
+    """Terms are few and round, so that scores tie and the order of addition shows."""
+    rng = Random(seed)
+    n_classes, combine = ENSEMBLES[kind]
+    words = list({word.casefold().strip(): word for word in words}.values())
+    columns = [
+        _column(rng, name, position, rng.choice(kinds), words, cleaning=True)
+        for position, name in enumerate(rng.sample(words, 4))
+    ]
+    target = Target("y", tuple(sorted(rng.sample(words, n_classes))))
+    if n_classes == 2:
+        cutoff = 0.5 if combine.decision == "largest" else rng.choice([0.5, 0.5, 0.4])
+        target = replace(target, positive=rng.randrange(2), cutoff=cutoff)
+    terms = [0.0, 0.25, -0.25, 0.1, -0.3, *[900.0, -900.0] * (seed % 3 == 2)]
+
+    def value():
+        if combine.averages_classes(target):
+            return _figures(rng, n_classes, [], weighted=False)[0]
+        return (rng.choice(terms),)
+
+    shapes = [_grow(rng, columns, rng.randint(0, splits)) for _ in range(n_trees)]
+    used = sorted({split.column for tests, _ in shapes for split in tests if split})
+    trees = [
+        Tree(
+            tuple(
+                (
+                    Node(
+                        (),
+                        None,
+                        replace(split, column=used.index(split.column)),
+                        (*kids,),
+                    )
+                    if split
+                    else Node(value())
+                )
+                for split, kids in zip(*shape, strict=True)
+            ),
+            i % n_classes if combine.link == "softmax" else 0,
+        )
+        for i, shape in enumerate(shapes)
+    ]
+    kept = tuple(columns[i] for i in used)
+    return TreeModel(target, kept, len(columns), tuple(trees), combine=combine)

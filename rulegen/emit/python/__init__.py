@@ -1,83 +1,36 @@
 """The standalone Python module."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
-from rulegen.emit.branching import steps
-from rulegen.emit.python.conditions import condition
-from rulegen.emit.python.literals import identifiers, literal
+from rulegen.emit.python.bodies import ensemble_context, tree_context
+from rulegen.emit.python.inputs import inputs_of
+from rulegen.emit.python.literals import literal
 from rulegen.emit.python.wrapping import wrap_long_lines
 from rulegen.emit.render import render
-from rulegen.tree.columns import Column, Label
+from rulegen.tree.columns import Column
 from rulegen.tree.markers import MARKERS, markers_beside
 from rulegen.tree.model import TreeModel
-from rulegen.tree.nodes import Node, ThresholdSplit
 from rulegen.tree.storage import fingerprint
-from rulegen.tree.value_types import sentinels, value_type
-
-# By reader, the types that need no call to it. Calls would double the time of a row.
-_READY_TYPES = {
-    "number": ("float", "int"),
-    "text": ("str",),
-    "integer": ("int",),
-    "boolean": ("bool",),
-    "date": ("date",),
-    "timestamp": (),
-}
-
-
-@dataclass(frozen=True)
-class _Input:
-    column: Column
-    variable: str
-    # The module's function for this column is `_as_<reader>`.
-    reader: str
-    ready_types: tuple[str, ...]
-
-    @property
-    def markers(self) -> tuple[str | float, ...]:
-        return (*self.column.markers, *sentinels(self.column).values())
+from rulegen.tree.value_types import sentinels
 
 
 def to_python(model: TreeModel) -> str:
-    inputs = _inputs(model)
-    target, tree = model.target, model.tree
+    inputs, target = inputs_of(model), model.target
+    body = tree_context if model.combine is None else ensemble_context
     source = render(
         "python/module.py.j2",
         literal=literal,
         fingerprint=fingerprint(model),
         target=target,
-        label_type=type(target.answer(tree.nodes[-1].value)).__name__,
+        combine=model.combine,
+        label_type=type(target.classes[0]).__name__ if target.classes else "float",
         weighted=model.weighted,
         inputs=inputs,
         readers={entry.reader for entry in inputs},
         has_sentinels=any(map(sentinels, model.columns)),
         gaps=sorted({"", *MARKERS}),
         kept={c.name: kept for c in model.columns if (kept := _kept_categories(c))},
-        lines=_tree_lines(model, inputs),
-        probabilities={
-            number: _probabilities(tree.nodes[leaf], target.classes)
-            for leaf, number in tree.rule_numbers.items()
-        },
+        **body(model, inputs),
     )
     return wrap_long_lines(source)
-
-
-def _inputs(model: TreeModel) -> list[_Input]:
-    # From 2**53 on, an int and its float can fall on different sides of a threshold.
-    huge = {
-        node.split.column
-        for node in model.tree.nodes
-        if isinstance(node.split, ThresholdSplit) and abs(node.split.threshold) >= 2**53
-    }
-    variables = identifiers(column.name for column in model.columns)
-    inputs = []
-    for place, column in enumerate(model.columns):
-        reader = value_type(column)
-        needs_float = reader == "number" and place in huge
-        ready = ("float",) if needs_float else _READY_TYPES[reader]
-        inputs.append(_Input(column, variables[place], reader, ready))
-    return inputs
 
 
 def _kept_categories(column: Column) -> tuple[str, ...]:
@@ -87,30 +40,3 @@ def _kept_categories(column: Column) -> tuple[str, ...]:
     if column.kind == "category":
         kept |= MARKERS - markers_beside(column.categories)
     return tuple(sorted(kept))
-
-
-def _tree_lines(model: TreeModel, inputs: list[_Input]) -> Iterator[dict[str, object]]:
-    for step in steps(model):
-        line: dict[str, object] = {"keyword": step.keyword, "level": step.level}
-        if step.test is not None:
-            entry = inputs[step.test.column]
-            line["condition"] = condition(step.test, entry.column, entry.variable)
-        elif step.keyword == "return":
-            answer = model.target.answer(model.tree.nodes[step.leaf].value)
-            line["answer"] = literal(answer)
-            line["rule"] = model.tree.rule_numbers[step.leaf]
-        yield line
-
-
-def _probabilities(leaf: Node, classes: tuple[Label, ...]) -> str:
-    """The classes above 0, each as a share of rows where that is the very same float."""
-    entries = []
-    for k, label in enumerate(classes):
-        share, counts = leaf.value[k], leaf.counts
-        if counts and counts.rows and counts.class_rows[k] / counts.rows == share:
-            written = f"{counts.class_rows[k]} / {counts.rows}"
-        else:
-            written = literal(float(share))
-        if share:
-            entries.append(f"{literal(label)}: {written}")
-    return "{" + ", ".join(entries) + "}"

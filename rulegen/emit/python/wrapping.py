@@ -6,6 +6,7 @@ its input: 0.1 s for 1,000 lines, and over a minute for 100,000.
 """
 
 import textwrap
+from functools import lru_cache
 
 _WIDTH = 88
 _INDENT = "    "
@@ -22,6 +23,7 @@ def _fits(line: str) -> bool:
     return 2 * len(line) - len(line.encode("ascii", "ignore")) <= _WIDTH
 
 
+@lru_cache(maxsize=4096)  # An ensemble's trees repeat their tests.
 def _wrap(line: str) -> str:
     # Slow to import, and many small trees have no long line.
     import black

@@ -1,0 +1,99 @@
+"""What the templates need for the part of the module that decides."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from rulegen.emit.branching import steps
+from rulegen.emit.python.conditions import condition
+from rulegen.emit.python.inputs import Input
+from rulegen.emit.python.literals import literal
+from rulegen.tree.columns import Label
+from rulegen.tree.combine import MAX_EXPONENT, RUN, runs
+from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import Node, Tree
+from rulegen.tree.storage import fingerprint
+
+
+def tree_context(model: TreeModel, inputs: list[Input]) -> dict[str, Any]:
+    target, tree = model.target, model.tree
+
+    def result(leaf: int) -> str:
+        answer = target.answer(tuple(map(float, tree.nodes[leaf].value)))
+        return f"{literal(answer)}, {tree.rule_numbers[leaf]}"
+
+    return {
+        "title": _title("Decision tree", model, model.n_leaves, "rule"),
+        "lines": _lines(model, inputs, result),
+        "probabilities": {
+            number: _probabilities(tree.nodes[leaf], target.classes)
+            for leaf, number in tree.rule_numbers.items()
+        },
+    }
+
+
+def ensemble_context(model: TreeModel, inputs: list[Input]) -> dict[str, Any]:
+    assert model.combine is not None
+    is_shared = model.combine.averages_classes(model.target)
+
+    def result(tree: Tree, leaf: int) -> str:
+        value = tuple(map(float, tree.nodes[leaf].value))
+        return literal(value if is_shared else value[0])
+
+    trees = [
+        {
+            "name": f"_tree_{number}",
+            "inputs": [inputs[place] for place in member.tree.tested_columns],
+            "lines": _lines(member, inputs, partial(result, member.tree)),
+        }
+        for number, member in enumerate(model.members, start=1)
+    ]
+    return {
+        "title": _title("Ensemble", model, len(trees), "tree"),
+        "trees": trees,
+        "is_shared": is_shared,
+        "scores": [
+            {
+                "base": float(score.base),
+                "runs": runs([trees[index] for index in score.trees]),
+                "n_trees": len(score.trees),
+            }
+            for score in model.scores
+        ],
+        "run": RUN,
+        "max_exponent": MAX_EXPONENT,
+    }
+
+
+def _title(kind: str, model: TreeModel, size: int, unit: str) -> str:
+    return f"{kind} {fingerprint(model)}, {size} {unit}{'s' * (size > 1)}"
+
+
+def _lines(
+    model: TreeModel, inputs: list[Input], result: Callable[[int], str]
+) -> Iterator[tuple[str, str, str]]:
+    """Each line's margin, keyword, and condition or result."""
+    for step in steps(model):
+        margin = "    " * (step.level + 1)
+        if step.test is not None:
+            entry = inputs[step.test.column]
+            yield margin, step.keyword, condition(
+                step.test, entry.column, entry.variable
+            )
+        elif step.keyword != "end":
+            is_leaf = step.keyword == "return"
+            yield margin, step.keyword, result(step.leaf) if is_leaf else ""
+
+
+def _probabilities(leaf: Node, classes: tuple[Label, ...]) -> str:
+    """The classes above 0, each as a share of rows where that is the very same float."""
+    entries = []
+    for k, label in enumerate(classes):
+        share, counts = leaf.value[k], leaf.counts
+        if counts and counts.rows and counts.class_rows[k] / counts.rows == share:
+            written = f"{counts.class_rows[k]} / {counts.rows}"
+        else:
+            written = literal(float(share))
+        if share:
+            entries.append(f"{literal(label)}: {written}")
+    return "{" + ", ".join(entries) + "}"

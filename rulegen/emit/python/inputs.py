@@ -1,0 +1,55 @@
+"""Each column as a variable of the module."""
+
+from dataclasses import dataclass
+
+from rulegen.emit.python.literals import identifiers
+from rulegen.tree.columns import Column
+from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import ThresholdSplit
+from rulegen.tree.value_types import sentinels, value_type
+
+# By reader: what it gives, and the types that need no call to it. Calls would double
+# the time of a row.
+_TYPES = {
+    "number": ("float", ("float", "int")),
+    "text": ("str | None", ("str",)),
+    "integer": ("float | None", ("int",)),
+    "boolean": ("bool | None", ("bool",)),
+    "date": ("date | None", ("date",)),
+    "timestamp": ("datetime | None", ()),
+}
+# Comparing an int with a float is slow, so past this many trees converting it pays.
+_MANY_TREES = 5
+
+
+@dataclass(frozen=True)
+class Input:
+    column: Column
+    variable: str
+    # The module's function for this column is `_as_<reader>`.
+    reader: str
+    annotation: str
+    ready_types: tuple[str, ...]
+
+    @property
+    def markers(self) -> tuple[str | float, ...]:
+        return (*self.column.markers, *sentinels(self.column).values())
+
+
+def inputs_of(model: TreeModel) -> list[Input]:
+    # From 2**53 on, an int and its float can fall on different sides of a threshold.
+    huge = {
+        node.split.column
+        for tree in model.trees
+        for node in tree.nodes
+        if isinstance(node.split, ThresholdSplit) and abs(node.split.threshold) >= 2**53
+    }
+    variables = identifiers(column.name for column in model.columns)
+    inputs = []
+    for place, column in enumerate(model.columns):
+        reader = value_type(column)
+        annotation, ready = _TYPES[reader]
+        if reader == "number" and (place in huge or len(model.trees) > _MANY_TREES):
+            ready = ("float",)
+        inputs.append(Input(column, variables[place], reader, annotation, ready))
+    return inputs
