@@ -19,7 +19,7 @@ import pandas as pd
 import psycopg
 
 import rulegen
-from rulegen.emit.sql.conditions import condition
+from rulegen.emit.sql.conditions import SplitTests
 from rulegen.emit.sql.dialects import DIALECTS
 from rulegen.emit.sql.operands import Operand
 from rulegen.tree.nodes import CategorySplit, ThresholdSplit
@@ -57,8 +57,8 @@ def nested(model: rulegen.Model, dialect: str, exact: bool) -> str:
         column = model.ir.columns[split.column]
         if exact:
             operand = Operand(column, column.name, DIALECTS[dialect])
-            tests = condition(split, operand, [0], split.column not in present)
-            test = " ".join(tests.lines())
+            tests = SplitTests(split, operand)
+            test = " ".join(tests.condition([0], split.column not in present).lines())
         elif isinstance(split, ThresholdSplit):
             test = f"{column.name} <= {split.threshold!r}"
         elif isinstance(split, CategorySplit):
@@ -118,18 +118,20 @@ def best(run: Run, expressions: list[str], repeats: int = REPEATS) -> list[float
 
 
 def jit_table(run: Run, models: list[rulegen.Model]) -> None:
-    settings = {
-        "default": "RESET jit",
-        "unoptimised": "SET jit_optimize_above_cost = -1; SET jit_inline_above_cost = -1",
-        "off": "RESET jit_optimize_above_cost; RESET jit_inline_above_cost; SET jit = off",
-    }
-    print("\nPostgreSQL JIT, ms\nleaves", *(f"{name:>12}" for name in settings))
+    """With the server's defaults, with JIT off, and hidden from the planner."""
+    print("\nPostgreSQL, ms\nleaves  default  jit off function")
     for model in models:
-        times = []
-        for statement in settings.values():
-            run(statement)
-            times += best(run, [model.to_sql("postgres", value="rule")], repeats=1)
-        print(f"{model.n_leaves:>6}", *(f"{ms:>12.0f}" for ms in times))
+        inline = model.to_sql("postgres", value="rule")
+        run(
+            "CREATE OR REPLACE FUNCTION score(r t) RETURNS int LANGUAGE plpgsql "
+            "IMMUTABLE PARALLEL SAFE COST 1 AS $$ BEGIN RETURN "
+            f"{model.to_sql('postgres', value='rule', prefix='r')}; END $$"
+        )
+        run("SET jit = off")
+        (off,) = best(run, [inline])
+        run("RESET jit")
+        default, function = best(run, [inline, "score(t)"], repeats=2)
+        print(f"{model.n_leaves:>6} {default:>8.0f} {off:>8.0f} {function:>8.0f}")
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from rulegen.tree.columns import Column
 from rulegen.tree.value_types import value_type
 
 _TEXT = r"CHAR|TEXT|STRING|CLOB|ENUM"
+_NUMERIC = r"INT|NUM|DEC|REAL|FLOAT|DOUBLE"
 # FLOAT is a double in the other engines.
 _FLOAT32 = {
     "duckdb": r"^FLOAT",
@@ -19,6 +20,10 @@ _FLOAT32 = {
     "ansi": r"^REAL",
 }
 _ZONED = r"WITH TIME ZONE|TIMESTAMP_?L?TZ"
+
+
+def is_float32(type_name: str, dialect: str) -> bool:
+    return dialect in _FLOAT32 and re.search(_FLOAT32[dialect], type_name) is not None
 
 
 def advice(column: Column, type_name: str, dialect: str) -> str | None:
@@ -34,7 +39,7 @@ def _fault(column: Column, type_name: str, dialect: str) -> tuple[str, str] | No
     name = quote(column.name, spec)
     is_text = re.search(_TEXT, type_name) is not None
     if value_type(column) == "text":
-        other = r"INT|NUM|DEC|REAL|FLOAT|DOUBLE|DATE|TIME"
+        other = f"{_NUMERIC}|DATE|TIME"
         other += "" if spec.strings.yes_or_no else "|BOOL|BIT"
         if is_text or not re.search(other, type_name):
             return None
@@ -43,7 +48,7 @@ def _fault(column: Column, type_name: str, dialect: str) -> tuple[str, str] | No
             "differently (01 as 1)",
             "Load the column as text",
         )
-    if column.kind == "number" and re.search(_FLOAT32.get(dialect, "$^"), type_name):
+    if column.kind == "number" and is_float32(type_name, dialect):
         return (
             "32 bits hold about 7 digits, so a value on or near a threshold can be "
             "rounded to its other side",
@@ -54,8 +59,16 @@ def _fault(column: Column, type_name: str, dialect: str) -> tuple[str, str] | No
             "the SQL takes its day in the session's time zone, and the model in UTC",
             "Store it as a date, or set the session's time zone to UTC",
         )
-    # Cleaning already reads text, and SQLite has no other way to hold a date.
+    if column.kind == "timestamp" and (dialect, type_name) == ("mysql", "TIMESTAMP"):
+        return (
+            "the server reads it in the session's time zone, and the model means UTC",
+            "Run SET time_zone = '+00:00' before the SQL",
+        )
     is_timed = column.kind in ("date", "timestamp")
+    if is_timed and re.search(_NUMERIC, type_name):
+        wanted = "ISO 8601 text" if dialect == "sqlite" else f"a {column.kind}"
+        return f"the model needs a {column.kind}, not a number", f"Store it as {wanted}"
+    # Cleaning already reads text, and SQLite has no other way to hold a date.
     if (
         not is_text
         or column.trim

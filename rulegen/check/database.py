@@ -38,6 +38,13 @@ _PLACEHOLDERS = {
     "numeric_dollar": "${}",
 }
 _CONNECT_SECONDS = 10
+# By driver, the settings that end the wait for a server that never answers.
+_TIMEOUTS = {
+    "psycopg": ("connect_timeout",),
+    "psycopg2": ("connect_timeout",),
+    "pymysql": ("connect_timeout", "read_timeout"),
+    "mysqldb": ("connect_timeout", "read_timeout"),
+}
 
 
 @dataclass(frozen=True)
@@ -101,16 +108,12 @@ class Server(Engine):
 
     def _connect(self) -> sqlalchemy.Connection:
         url = self._address.url
-        if self.dialect in ("postgres", "mysql") and url.get_driver_name() != "pg8000":
-            url = url.set(query={"connect_timeout": str(_CONNECT_SECONDS), **url.query})
-        try:
-            engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
-        except (ImportError, NoSuchModuleError):
-            raise RulegenError(
-                f"No driver for {url.drivername} is installed. Install rulegen's extra "
-                "postgres or mysql, or the SQLAlchemy driver of your database."
-            ) from None
-        return engine.connect()
+        limits = _TIMEOUTS.get(url.drivername.partition("+")[2], ())
+        if limits:
+            # A trial, since a limit on reading would also cut a long query short.
+            query = {**dict.fromkeys(limits, str(_CONNECT_SECONDS)), **url.query}
+            _create_engine(url.set(query=query)).connect().close()
+        return _create_engine(url).connect()
 
     def _execute(self, query: str, values: Any = None) -> sqlalchemy.CursorResult[Any]:
         if not self.connection.in_transaction():
@@ -196,7 +199,22 @@ class Server(Engine):
             finally:
                 # So that the next transaction gets its opening statements.
                 self.connection.rollback()
-        return {column["name"]: _type_name(column["type"]) for column in columns}
+        # SQLAlchemy gives Snowflake's upper-case names in lower case.
+        driver = self.connection.dialect
+        stored = driver.denormalize_name if driver.requires_name_normalize else str
+        return {
+            stored(column["name"]): _type_name(column["type"]) for column in columns
+        }
+
+
+def _create_engine(url: sqlalchemy.URL) -> sqlalchemy.Engine:
+    try:
+        return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+    except (ImportError, NoSuchModuleError):
+        raise RulegenError(
+            f"No driver for {url.drivername} is installed. Install rulegen's extra "
+            "postgres or mysql, or the SQLAlchemy driver of your database."
+        ) from None
 
 
 def _type_name(kind: object) -> str:

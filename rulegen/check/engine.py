@@ -7,6 +7,7 @@ from typing import Any
 
 from rulegen.check.advice import advice
 from rulegen.check.cells import Stored, store
+from rulegen.check.fetching import fetching
 from rulegen.emit.sql.dialects import DIALECTS
 from rulegen.emit.sql.header import read_header
 from rulegen.emit.sql.names import (
@@ -76,23 +77,26 @@ class Engine(ABC):
     ) -> Iterator[tuple[Cells, Cells]]:
         """In one pass, batches of the cells by column and the answers by piece of SQL."""
         types = self._types_of(columns, table)
-        cells = [self.readable(self.quote(c.name), types[c.name]) for c in columns]
+        ways = [fetching(c, types[c.name], self.dialect) for c in columns]
+        cells = [
+            way.pattern.format(self.quote(column.name))
+            for way, column in zip(ways, columns, strict=True)
+        ]
         selected = ",\n".join([*cells, *map(self._expression, sqls)])
         prefix = next(filter(None, (read_header(sql).prefix for sql in sqls)), None)
         source = f"{self.quote_table(table)} AS {self._alias(prefix)}"
         for rows in self.fetch(f"SELECT {selected}\nFROM {source}"):
-            by_column = [list(values) for values in zip(*rows, strict=True)]
-            yield by_column[: len(columns)], by_column[len(columns) :]
+            found = list(zip(*rows, strict=True))
+            yield (
+                [way.convert(values) for way, values in zip(ways, found, strict=False)],
+                [list(answers) for answers in found[len(ways) :]],
+            )
 
     def advise(self, columns: Sequence[Column], table: str) -> list[str]:
         """A sentence for each column whose type in the table can change an answer."""
         types = self._types_of(columns, table)
         found = (advice(c, types[c.name], self.dialect) for c in columns)
         return [sentence for sentence in found if sentence]
-
-    def readable(self, column: str, type_name: str) -> str:
-        """The quoted column, in a form whose cells the driver hands over unchanged."""
-        return column
 
     def quote(self, name: str) -> str:
         return quote(name, DIALECTS[self.dialect])
@@ -108,7 +112,10 @@ class Engine(ABC):
     def _types_of(self, columns: Sequence[Column], table: str) -> dict[str, str]:
         dialect, stored = DIALECTS[self.dialect], self.column_types(table)
         if not stored:
-            raise RulegenError(f"{self.name} has no table {table!r}.")
+            sought = self.quote_table(table)
+            is_folded = dialect.names.folds_to is not None
+            hint = " To keep a name's letter case, put it in double quotes." * is_folded
+            raise RulegenError(f"{self.name} has no table {sought}.{hint}")
         types = {identity(name, dialect): kind for name, kind in stored.items()}
         for column in columns:
             if identity(column.name, dialect) not in types:

@@ -85,26 +85,22 @@ class DuckDb(_Embedded):
         return duckdb.connect(path, read_only=True)
 
     def load(self, table: Sequence[Stored]) -> None:
-        # A column is one JSON parameter: inserting row by row is far slower, and handing
-        # over an array imports pandas.
-        types = ("bigint" if c.storage == "integer" else c.storage for c in table)
-        columns = ", ".join(
-            f"unnest(from_json(?, '[\"{type_name}\"]')) AS {self.quote(column.name)}"
-            for column, type_name in zip(table, types, strict=True)
-        )
-        self.connection.execute(
-            f"CREATE TEMP TABLE {_SCRATCH} AS SELECT {columns}",
-            [json.dumps(list(column.values), default=str) for column in table],
-        )
+        columns = ", ".join(f"{_unnested(c)} AS {self.quote(c.name)}" for c in table)
+        self.connection.execute(f"CREATE TEMP TABLE {_SCRATCH} AS SELECT {columns}")
 
     def column_types(self, table: str) -> dict[str, str]:
         batches = self.fetch(f"DESCRIBE SELECT * FROM {self.quote_table(table)}")
         return {row[0]: row[1] for rows in batches for row in rows}
 
-    def readable(self, column: str, type_name: str) -> str:
-        # The driver needs pytz for a timestamp with a zone.
-        is_zoned = type_name == "TIMESTAMP WITH TIME ZONE"
-        return f"timezone('UTC', {column})" if is_zoned else column
+
+def _unnested(column: Stored) -> str:
+    """A column as one JSON literal.
+
+    Inserting row by row is far slower, and an array or a parameter can import pandas.
+    """
+    text = json.dumps(list(column.values), default=str).replace("'", "''")
+    type_name = "bigint" if column.storage == "integer" else column.storage
+    return f"""unnest(from_json('{text}', '["{type_name}"]'))"""
 
 
 class Sqlite(_Embedded):

@@ -1,5 +1,6 @@
 """Reaching a database: what is left behind, and what is said when that fails."""
 
+import re
 import socket
 import subprocess
 import sys
@@ -177,3 +178,11 @@ def test_an_unknown_server_gets_standard_sql(site_of, monkeypatch):
             assert not differences(
                 engine, random_model(seed, words=usable_names("ansi"))
             )
+
+
+@pytest.mark.parametrize("scheme", ["postgresql", "mysql"])
+def test_a_silent_server_gets_one_line(scheme, monkeypatch):
+    monkeypatch.setattr(database, "_CONNECT_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"{scheme}://ann:hunter2@127.0.0.1:{silent.getsockname()[1]}/bank"
+        assert re.match("Cannot connect.*time", refusal(url))

@@ -24,7 +24,7 @@ from tests.sql.trips import (
     differences,
     ladder,
     lookup,
-    regression,
+    switch,
     usable_names,
     values_of,
 )
@@ -164,10 +164,7 @@ def padded(row):
 
 
 def test_booleans_as_text(site):
-    column = Column("x", "boolean", 0, (False, True), trim=True, markers=("?",))
-    split = CategorySplit(0, ((False,), (True,), ()), missing=2, unseen=0)
-    leaves = [Node((float(i),)) for i in range(3)]
-    model = regression(column, [Node((), None, split, (1, 2, 3)), *leaves])
+    model = switch(trim=True, markers=("?",))
     rows = [{"x": text} for text in ("TRUE", " true", "False ", " ?", None)]
     with site.open() as engine:
         assert not differences(engine, model, rows)

@@ -7,12 +7,13 @@ from itertools import count
 
 import pytest
 
+from rulegen.check.verify import verify
 from rulegen.emit.sql.compile import to_sql
 from rulegen.errors import RulegenError
 from rulegen.options.sql import SqlOptions
 from rulegen.tree.columns import Column
 from rulegen.tree.dates import to_units
-from tests.sql.trips import ladder, lookup
+from tests.sql.trips import ladder, lookup, switch
 from tests.support import big_model, random_model
 
 _NAMES = (f"t{n}" for n in count())
@@ -94,6 +95,10 @@ def test_float32_is_widened_and_pointed_out(site):
     assert scored(site, model, table) == [2, 2, 4]
     (sentence,) = advice(site, model, table)
     assert "'x'" in sentence and "64-bit" in sentence
+    with site.open() as engine:
+        sql = to_sql(model, SqlOptions(site.dialect))
+        [([cells], _)] = engine.score_table([sql], model.columns, table)
+    assert sorted(cells) == [0.1, 2.5, 16777220]
 
 
 @pytest.mark.parametrize("type_name", ["DECIMAL(10, 2)", "INTEGER"])
@@ -128,14 +133,16 @@ def test_codes_stored_as_numbers_are_pointed_out(site):
 
 def test_timestamps_with_a_zone(site):
     types = {"sqlite": "TEXT", "spark": "TIMESTAMP", "clickhouse": "DateTime64(6)"}
+    ten = datetime(2024, 3, 1, 10, tzinfo=UTC)
+    model = ladder([to_units(ten, "timestamp")], Column("x", "timestamp", 0))
     if site.dialect == "mysql":
-        pytest.skip("MySQL has no type that keeps a zone")
+        (sentence,) = advice(site, model, make_table(site, "TIMESTAMP NULL", ["NULL"]))
+        assert "SET time_zone" in sentence
+        return
     texts = ["'2024-03-01 12:00:00+02:00'", "'2024-03-01 05:00:00.000001-05:00'"]
     casts = {"spark": "TIMESTAMP {}", "clickhouse": "parseDateTime64BestEffort({}, 6)"}
     literals = [casts.get(site.dialect, "{}").format(text) for text in texts]
     table = make_table(site, types.get(site.dialect, "TIMESTAMPTZ"), literals)
-    ten = datetime(2024, 3, 1, 10, tzinfo=UTC)
-    model = ladder([to_units(ten, "timestamp")], Column("x", "timestamp", 0))
     assert scored(site, model, table) == [1, 2]
     if site.dialect in ("duckdb", "postgres"):
         with site.open() as engine:
@@ -210,3 +217,38 @@ def test_sqlite_has_room_for_a_query_around_the_deepest_tree(site_of, kind):
         inner = f"SELECT ({sql}) AS answer FROM (SELECT {source})"
         query = f"WITH a AS (SELECT * FROM ({inner})) SELECT count(answer) FROM a"
         assert site_of("sqlite").execute(query) == [(1,)]
+
+
+def test_dates_stored_as_numbers_are_pointed_out(site):
+    model = ladder([0.0], Column("x", "date", 0))
+    (sentence,) = advice(site, model, make_table(site, "INTEGER", ["20240301"]))
+    assert "not a number" in sentence
+
+
+_UUID = "123e4567-e89b-12d3-a456-426614174000"
+_DAY = ladder([19783.0], Column("x", "date", 0))
+_MOMENT = ladder([19783 * 864e8], Column("x", "timestamp", 0))
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres", "mysql"])
+@pytest.mark.parametrize(
+    ("type_name", "literals", "model"),
+    [
+        ("CHAR(9)", ["'a'", "'b'", "'c'"], lookup(["a", "b"])),
+        ("UUID", [f"'{_UUID}'"], lookup([_UUID, "other"])),
+        ("BOOLEAN", ["'yes'", "'no'"], lookup(["no", "yes"])),
+        ("BOOLEAN", ["TRUE", "FALSE"], switch()),
+        ("DECIMAL(9, 2)", ["0.1", "0.11"], ladder([0.1])),
+        ("DECIMAL(9, 2)", ["1", "2", "3"], lookup([1, 2])),
+        ("DATE", ["'2024-03-01'", "'2024-03-02'"], _DAY),
+        ("TIMESTAMP(6)", ["'2024-03-01 00:00:00'", "'2024-03-01 00:00:01'"], _MOMENT),
+    ],
+)
+def test_verify_agrees_on_a_sound_table(site_of, dialect, type_name, literals, model):
+    if dialect == "mysql" and "'yes'" in literals:
+        pytest.skip("MySQL takes no yes for a boolean")
+    site = site_of(dialect)
+    report = verify(
+        model, db=site.url, table=make_table(site, type_name, [*literals, "NULL"])
+    )
+    assert report.ok, str(report)

@@ -78,3 +78,11 @@ def lookup(values, name="x", **cleaning):
     root = Node((), None, split, tuple(range(1, n + 3)))
     target = Target("y", values, 1 if n == 2 else None)
     return TreeModel(target, (column,), 1, (Tree((root, *leaves)),))
+
+
+def switch(**cleaning):
+    """Rules for false, true and missing."""
+    column = Column("x", "boolean", 0, (False, True), **cleaning)
+    split = CategorySplit(0, ((False,), (True,), ()), missing=2, unseen=0)
+    leaves = [Node((float(i),)) for i in range(3)]
+    return regression(column, [Node((), None, split, (1, 2, 3)), *leaves])

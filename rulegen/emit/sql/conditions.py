@@ -4,7 +4,7 @@ A comparison with NULL is never true, so NULL needs a test only to join those br
 A stored NaN passes some comparisons, and may need a test to join them or to stay out.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,65 +37,64 @@ def all_of(conditions: Sequence[Condition]) -> Condition:
     return Condition(tuple(terms), "AND")
 
 
-def taken_branches(split: Split, operand: Operand) -> list[int]:
-    """The branches that some value takes."""
-    if not isinstance(split, CategorySplit):
-        return [0, 1]
-    taken = {*_routes(split, operand).values(), split.missing}
-    if operand.column.kind != "boolean":
-        taken.add(split.unseen)
-    return sorted(taken)
+class SplitTests:
+    """The conditions that tell the branches of one split apart."""
 
+    def __init__(self, split: Split, operand: Operand) -> None:
+        self._split, self._operand = split, operand
+        # By branch, the values that a test may have to name.
+        self._named: dict[int, list[Category]] = {}
+        # The branch for all other values, if there can be any.
+        self._unseen: int | None = None
+        if not isinstance(split, CategorySplit):
+            return
+        routes = {value: i for i, group in enumerate(split.groups) for value in group}
+        if operand.column.kind == "boolean":
+            routes = {value: split.branch(value) for value in (False, True)}
+        else:
+            self._unseen = split.unseen
+        if operand.is_text:
+            routes.update(dict.fromkeys(operand.column.markers, split.missing))
+        for value, branch in routes.items():
+            self._named.setdefault(branch, []).append(value)
 
-def condition(
-    split: Split, operand: Operand, branches: Collection[int], may_be_missing: bool
-) -> Condition:
-    """`branches` are some of the taken ones, but not all."""
-    takes_missing = split.missing in branches
-    comparison, passes_nan = _comparison(split, operand, branches)
-    if comparison is None:
-        if takes_missing:
-            return _missing(operand)
-        return _without_nan(f"{operand.nullable()} IS NOT NULL", operand)
-    if not may_be_missing:
+    def taken_branches(self) -> list[int]:
+        """The branches that some value takes."""
+        if not isinstance(self._split, CategorySplit):
+            return [0, 1]
+        taken = {*self._named, self._split.missing, self._unseen}
+        return sorted(branch for branch in taken if branch is not None)
+
+    def condition(self, branches: Sequence[int], may_be_missing: bool) -> Condition:
+        """`branches` are some of the taken ones, but not all."""
+        operand, takes_missing = self._operand, self._split.missing in branches
+        comparison, passes_nan = self._comparison(branches)
+        if comparison is None:
+            if takes_missing:
+                return _missing(operand)
+            return _without_nan(f"{operand.nullable()} IS NOT NULL", operand)
+        if may_be_missing and takes_missing:
+            tests = _missing(operand).terms
+            return Condition((comparison, *(tests[:1] if passes_nan else tests)))
+        if may_be_missing and passes_nan:
+            return _without_nan(comparison, operand)
         return Condition((comparison,))
-    if takes_missing:
-        tests = _missing(operand).terms
-        return Condition((comparison, *(tests[:1] if passes_nan else tests)))
-    return _without_nan(comparison, operand) if passes_nan else Condition((comparison,))
 
-
-def _comparison(
-    split: Split, operand: Operand, branches: Collection[int]
-) -> tuple[str | None, bool]:
-    """The test for values that are present, if they differ, and whether NaN passes it."""
-    if isinstance(split, ThresholdSplit):
-        left, right = operand.bound(split.threshold)
-        if 0 in branches:
-            return f"{left} <= {right}", False
-        return f"{left} > {right}", bool(operand.nan and operand.nan.is_greatest)
-    if not isinstance(split, CategorySplit):
-        return None, False
-    negated = split.unseen in branches and operand.column.kind != "boolean"
-    listed = [
-        text
-        for value, branch in _routes(split, operand).items()
-        if (branch in branches) != negated
-        for text in operand.literals(value)
-    ]
-    if not listed:
-        return None, False
-    return membership(operand.compared(), listed, negated), negated
-
-
-def _routes(split: CategorySplit, operand: Operand) -> dict[Category, int]:
-    """The branch of each value that a test may have to name."""
-    if operand.column.kind == "boolean":
-        return {value: split.branch(value) for value in (False, True)}
-    routes = {value: i for i, group in enumerate(split.groups) for value in group}
-    if operand.is_text:
-        routes.update(dict.fromkeys(operand.column.markers, split.missing))
-    return routes
+    def _comparison(self, branches: Sequence[int]) -> tuple[str | None, bool]:
+        """The test of values that are present, if any, and whether NaN passes it."""
+        operand = self._operand
+        if isinstance(self._split, ThresholdSplit):
+            left, right = operand.bound(self._split.threshold)
+            if 0 in branches:
+                return f"{left} <= {right}", False
+            return f"{left} > {right}", bool(operand.nan and operand.nan.is_greatest)
+        negated = self._unseen in branches
+        listed = sorted(self._named.keys() - branches) if negated else branches
+        values = sorted(value for i in listed for value in self._named.get(i, ()))
+        literals = [text for value in values for text in operand.literals(value)]
+        if not literals:
+            return None, False
+        return membership(operand.compared(), literals, negated), negated
 
 
 def _missing(operand: Operand) -> Condition:

@@ -15,7 +15,7 @@ from rulegen.tree.value_types import sentinels, value_type
 
 # Text that a CSV reader or a cast takes for a boolean, in lower case.
 _SPELLINGS = {False: ("false", "f", "no", "0"), True: ("true", "t", "yes", "1")}
-_WORDS = {word: value for value, words in _SPELLINGS.items() for word in words[:3]}
+YES_OR_NO = {word: value for value, words in _SPELLINGS.items() for word in words[:3]}
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class Operand:
 
     def _category_text(self, value: str) -> str:
         text, pattern = self._exact_literal(value), self.dialect.strings.yes_or_no
-        meaning = _WORDS.get(value.lower())
+        meaning = YES_OR_NO.get(value.lower())
         # Among other letters, t and f are just letters.
         is_letter = len(value) == 1 and len(self.column.categories) > 2
         if pattern is None or meaning is None or is_letter:

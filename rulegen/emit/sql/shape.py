@@ -8,7 +8,7 @@ still meets only the tests on its own path.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from rulegen.emit.sql.conditions import Condition, all_of, condition, taken_branches
+from rulegen.emit.sql.conditions import Condition, SplitTests, all_of
 from rulegen.emit.sql.operands import Operand
 from rulegen.tree.nodes import CategorySplit, Tree
 
@@ -62,7 +62,8 @@ class Shaper:
         split = node.split
         assert split is not None
         forks: dict[str | int, list[int]] = {}
-        for branch in taken_branches(split, self._operands[split.column]):
+        tests = SplitTests(split, self._operands[split.column])
+        for branch in tests.taken_branches():
             answer = self._plans[node.children[branch]].answer
             forks.setdefault(branch if answer is None else answer, []).append(branch)
         # Between equals, the one that continues is the one hardest to name in a WHEN.
@@ -101,16 +102,17 @@ class Shaper:
             node = self._nodes[index]
             split = node.split
             assert split is not None
-            operand, bit = self._operands[split.column], 1 << split.column
+            tests = SplitTests(split, self._operands[split.column])
+            bit = 1 << split.column
             for fork in plan.forks:
                 index = node.children[fork[0]]
                 below = present if split.missing in fork else present | bit
                 if fork is plan.forks[-1]:
                     present = below
                     break
-                tests = (*guards, condition(split, operand, fork, not present & bit))
+                path = (*guards, tests.condition(fork, not present & bit))
                 if levels > 1:
-                    yield When(all_of(tests), self._result(index, below, levels - 1))
+                    yield When(all_of(path), self._result(index, below, levels - 1))
                 else:
-                    yield from self._whens(index, below, levels, tests)
+                    yield from self._whens(index, below, levels, path)
         yield When(all_of(guards), plan.answer)
