@@ -1,10 +1,14 @@
 """The functions of the `rulegen` package. They import NumPy and numba only when called."""
 
+from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from rulegen.loading import load_model
 from rulegen.model import Model
+from rulegen.options.declare import distribute
+from rulegen.options.tables import Reading
+from rulegen.tree.columns import Label
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +30,29 @@ def train(data: Any, target: Any = None, **options: Any) -> Model:
 def load(path: str | PathLike[str]) -> Model:
     """Open a `model.json`, or a tree written as text in a `.tree` file."""
     return Model(load_model(path))
+
+
+def convert(
+    fitted: Any,
+    data: Any = None,
+    *,
+    shorten: bool = False,
+    columns: Sequence[str] | None = None,
+    target: str = "target",
+    classes: Sequence[Label] | None = None,
+    **reading: Any,
+) -> Model:
+    """Take over a model from scikit-learn, LightGBM or XGBoost, or a nested dict.
+
+    `fitted` is the object, a pipeline that ends in one, or the path of a LightGBM text
+    or XGBoost JSON file. `data` is a table like the training one. It tells which columns
+    are booleans and how names are spelt; with `shorten`, thresholds lose the digits that
+    none of its rows needs. `columns` and `classes` replace the model's own, in order.
+    """
+    from rulegen.importers.conversion import Conversion
+
+    (how,) = distribute(reading, Reading)
+    return Model(*Conversion(data, how, shorten, columns, target, classes).run(fitted))
 
 
 def gains(data: Any, target: Any = None, **options: Any) -> "pd.DataFrame":

@@ -1,6 +1,7 @@
 """The `rulegen` command. A subcommand's module loads only when it is needed."""
 
 import importlib
+import os
 from typing import Any
 
 import click
@@ -11,6 +12,7 @@ from rulegen.errors import RulegenError
 COMMANDS = (
     "build",
     "train",
+    "convert",
     "compile",
     "predict",
     "evaluate",
@@ -36,6 +38,14 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except RulegenError as error:
             raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            # Files report their own faults, which leaves standard output. Python would
+            # try what is in its buffer again on leaving, and print a second error.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}.") from None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -101,7 +101,7 @@ def _is(data: Any, module: str, name: str) -> bool:
 
 
 @lru_cache(maxsize=4)
-def _default_names(width: int) -> tuple[str, ...]:
+def stand_in_names(width: int) -> tuple[str, ...]:
     return tuple(f"x{index}" for index in range(width))
 
 
@@ -125,7 +125,7 @@ def _grid(
         )
     n_rows, width = shape
     if names is None:
-        return Table(_default_names(width), n_rows, cells, naming="none", matrix=matrix)
+        return Table(stand_in_names(width), n_rows, cells, naming="none", matrix=matrix)
     return Table(_names(range(width), names), n_rows, cells, matrix=matrix)
 
 

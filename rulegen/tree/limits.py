@@ -6,4 +6,6 @@ MAX_CLASSES = 5_000
 # Tests on the way from the root to a leaf.
 MAX_DEPTH = 20_000
 MAX_TREES = 50_000
+# In a converted model, where a test may have to repeat its branches.
+MAX_NODES = 5_000_000
 MAX_MODEL_BYTES = 512 * 2**20

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rulegen.errors import RulegenError
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.combine import Combine
-from rulegen.tree.nodes import Tree
+from rulegen.tree.nodes import Node, Tree
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,23 +82,21 @@ class TreeModel:
 
     def alone(self, index: int) -> "TreeModel":
         """One of `members`, reading only the columns that it tests."""
-        member = self.members[index]
-        if member is self:
+        return self.members[index].without_untested_columns()
+
+    def without_untested_columns(self) -> "TreeModel":
+        tested = sorted({c for tree in self.trees for c in tree.tested_columns})
+        if len(tested) == len(self.columns):
             return self
-        tested = member.tree.tested_columns
         places = {column: place for place, column in enumerate(tested)}
-        nodes = tuple(
-            (
-                replace(
-                    node, split=replace(node.split, column=places[node.split.column])
-                )
-                if node.split
-                else node
-            )
-            for node in member.tree.nodes
-        )
+
+        def moved(node: Node) -> Node:
+            split = node.split and replace(node.split, column=places[node.split.column])
+            return replace(node, split=split) if split else node
+
+        trees = (replace(t, nodes=tuple(map(moved, t.nodes))) for t in self.trees)
         columns = tuple(self.columns[column] for column in tested)
-        return replace(member, columns=columns, trees=(Tree(nodes),))
+        return replace(self, columns=columns, trees=tuple(trees), training=None)
 
     @cached_property
     def scores(self) -> tuple["Score", ...]:

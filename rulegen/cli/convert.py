@@ -1,0 +1,71 @@
+"""`rulegen convert`."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rulegen.cli.console import note, progress
+from rulegen.cli.declared import with_options
+from rulegen.files import write_whole
+from rulegen.options.tables import Reading
+from rulegen.tree.storage import dumps
+
+
+def _listed(_context: object, _option: object, typed: str | None) -> list[str] | None:
+    return None if typed is None else next(csv.reader([typed], skipinitialspace=True))
+
+
+@click.command("convert")
+@click.argument("source", metavar="FILE", type=click.Path(path_type=Path))
+@click.argument("data", required=False)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="model.json",
+    show_default=True,
+    help="Where to save the model.",
+)
+@click.option(
+    "--shorten",
+    is_flag=True,
+    help="Drop the digits of thresholds that no row of DATA needs. Other rows may then "
+    "get another answer than the library's.",
+)
+@click.option("-t", "--target", default="target", help="The predicted column's name.")
+@click.option(
+    "--columns",
+    metavar="COLS",
+    callback=_listed,
+    help="A name for each input, in the order of training.",
+)
+@click.option(
+    "--classes",
+    metavar="LABELS",
+    callback=_listed,
+    help="Labels for the classes 0, 1, ..., in sorted order.",
+)
+@with_options(Reading)
+def command(source: Path, data: str | None, output: Path, **options: Any) -> None:
+    """Save a LightGBM or XGBoost model, or a nested dictionary, as a rulegen model.
+
+    FILE is LightGBM's text, XGBoost's JSON or a Python literal. DATA, a table like the
+    training one, tells which columns are booleans and how their names are spelt.
+    """
+    # Late, so that --help does not wait for NumPy.
+    from rulegen.api import convert
+    from rulegen.table.table import counted
+
+    with progress("Converting"):
+        model = convert(source, data, **options)
+        text = dumps(model.ir)
+    trees, rules = counted(len(model.ir.trees), "tree"), counted(model.n_leaves, "rule")
+    note(
+        f"Converted {trees} with {rules} on {counted(len(model.ir.columns), 'column')}."
+    )
+    for remark in model.notes:
+        note(remark)
+    write_whole({output: text}, [source, *([Path(data)] if data else [])])
+    click.echo(f"Wrote {output}")

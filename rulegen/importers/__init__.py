@@ -1,0 +1,1 @@
+"""Models trained elsewhere, turned into the one representation."""

@@ -1,0 +1,71 @@
+"""A source model and the pipeline in front of it, as one frozen model."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from rulegen.importers.features import Feature
+from rulegen.importers.freezing import freeze
+from rulegen.importers.routes import Route, imputed_value, raw_column, routes
+from rulegen.importers.source import Source, Test
+from rulegen.tree.columns import Column, Target
+from rulegen.tree.limits import MAX_NODES
+from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import (
+    Tree,
+)
+
+
+def assemble(
+    source: Source,
+    front: Sequence[Feature],
+    names: Sequence[str],
+    booleans: Collection[int],
+    target: Target,
+) -> TreeModel:
+    """`front` gives each input of the estimator from a raw column, which `names` name."""
+    tests: dict[Feature, dict[Test, None]] = {}
+    for tree in source.trees:
+        for node in tree.nodes:
+            if node.test is not None:
+                tests.setdefault(node.test.feature, {})[node.test] = None
+    readers: dict[int, dict[Feature, Feature]] = {}
+    for feature in tests:
+        whole = front[feature.source].then(*feature.steps)
+        readers.setdefault(whole.source, {})[feature] = whole
+    encoded = {f.source: f for f in front if f.reads_text}
+    columns, fills = [], []
+    route_of: dict[Test, Route] = {}
+    for place, (position, features) in enumerate(sorted(readers.items())):
+        wholes = list(features.values())
+        # A column may be tested only for gaps, and an untested encoder show its type.
+        telling = wholes + [encoded[position]] if position in encoded else wholes
+        column = raw_column(names[position], position, telling, position in booleans)
+        for feature, whole in features.items():
+            found = routes(column, place, whole, list(tests[feature]))
+            route_of.update(zip(tests[feature], found, strict=True))
+        columns.append(column)
+        fills.append(replace(column, fill=imputed_value(column, wholes)))
+    trees, room = [], MAX_NODES
+    for tree in source.trees:
+        trees.append(freeze(tree, route_of, room))
+        room -= len(trees[-1].nodes)
+    return TreeModel(
+        target,
+        _with_fills(columns, fills, trees),
+        len(names),
+        tuple(trees),
+        source.weighted,
+        combine=source.combine,
+    ).without_untested_columns()
+
+
+def _with_fills(
+    columns: list[Column], filled: list[Column], trees: list[Tree]
+) -> tuple[Column, ...]:
+    """A fill stands only if no test, such as one of an indicator, tells it from a gap."""
+    for split in {node.split for tree in trees for node in tree.nodes if node.split}:
+        fill: Any = filled[split.column].fill
+        if fill is not None and split.branch(fill) != split.missing:
+            filled[split.column] = columns[split.column]
+    return tuple(filled)

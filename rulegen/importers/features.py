@@ -1,0 +1,138 @@
+"""What a library's tree tests: one raw column, after steps that repeat its arithmetic.
+
+Steps take and give arrays. A missing value is NaN, also among text.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+# The lowest and highest of some numbers that a step treats apart from their neighbours.
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Rising:
+    """Arithmetic that keeps the order of numbers, such as scaling or rounding."""
+
+    function: Callable[[Array], Array]
+
+    def __call__(self, values: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return self.function(values.astype(np.float64)).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Replace:
+    """Puts `value` for `marker`, or for any number within `margin` of it."""
+
+    marker: Any
+    value: Any
+    margin: float = 0.0
+
+    def __call__(self, values: Array) -> Array:
+        if is_missing(self.marker):
+            found = values != values
+        elif self.margin:
+            found = abs(values.astype(np.float64) - self.marker) <= self.margin
+        else:
+            found = values == self.marker
+        replaced = values.astype(
+            object if isinstance(self.value, str) else values.dtype
+        )
+        replaced[found] = self.value
+        return replaced
+
+    @property
+    def spans(self) -> list[Span]:
+        return _spans([self.marker], self.margin)
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """Gives each listed value a number, and all others one number."""
+
+    numbers: Mapping[Any, float]
+    missing: float
+    other: float
+
+    def __call__(self, values: Array) -> Array:
+        number, missing, other = self.numbers.get, self.missing, self.other
+        found = [number(v, other) if v == v else missing for v in values.tolist()]
+        return np.array(found, np.float64)
+
+    @property
+    def spans(self) -> list[Span]:
+        return _spans(self.numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class Pick:
+    """Takes a `Lookup`'s numbers as indices into a column, which is made when needed."""
+
+    column: Callable[[], Array]
+
+    def __call__(self, values: Array) -> Array:
+        return self.column().astype(np.float64).take(values.astype(np.intp))
+
+
+Step = Rising | Replace | Lookup | Pick
+FLOAT32 = Rising(lambda values: values.astype(np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    # The index of a column among the inputs.
+    source: int
+    steps: tuple[Step, ...] = ()
+
+    def then(self, *steps: Step) -> "Feature":
+        return Feature(self.source, self.steps + steps)
+
+    def __call__(self, values: Array) -> Array:
+        for step in self.steps:
+            values = step(values)
+        return values
+
+    @property
+    def reads_text(self) -> bool:
+        lookups = (step for step in self.steps if isinstance(step, Lookup))
+        return any(isinstance(next(iter(s.numbers), None), str) for s in lookups)
+
+    @property
+    def categories(self) -> list[Any] | None:
+        """The raw values that a lookup tells apart; None if this reads a number."""
+        named = []
+        for step in self.steps:
+            if isinstance(step, Lookup):
+                return [*named, *step.numbers]
+            if not isinstance(step, Replace) or step.margin:
+                break
+            named += [] if is_missing(step.marker) else [step.marker]
+        return None
+
+
+def codes(categories: Iterable[Any], other: float = np.nan) -> Lookup:
+    """Numbers categories from 0, as pandas does."""
+    return Lookup({plain(v): i for i, v in enumerate(categories)}, np.nan, other)
+
+
+def plain(value: Any) -> Any:
+    is_scalar = isinstance(value, np.number | np.bool_ | np.str_)
+    return value.item() if is_scalar else value
+
+
+def is_missing(value: Any) -> bool:
+    if value is None or type(value).__name__ == "NAType":
+        return True
+    return bool(value != value)
+
+
+def _spans(values: Iterable[Any], margin: float = 0.0) -> list[Span]:
+    numbers = (float(v) for v in values if isinstance(v, Real) and v == v)
+    return [(number - margin, number + margin) for number in numbers]

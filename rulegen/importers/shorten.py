@@ -1,0 +1,63 @@
+"""Thresholds with as few digits as leave every row of a table on its path."""
+
+import math
+from dataclasses import replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
+
+import numpy as np
+
+from rulegen.predictor import Predictor
+from rulegen.routes import Array
+from rulegen.table.encoded import Rows
+from rulegen.tree.columns import Column
+from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import ThresholdSplit, Tree
+
+# A threshold that a library puts beside 0, such as 1e-35, is shortest as 0.
+_NEAR_ZERO = 1e-12
+
+
+def shortened(model: TreeModel, rows: Rows) -> TreeModel:
+    predictor, values = Predictor(model), rows.values[:, rows.places]
+    values = values if isinstance(values, np.ndarray) else values.toarray()
+    trees = (
+        _shortened(tree, model.columns, values, predictor.leaves(rows, i))
+        for i, tree in enumerate(model.trees)
+    )
+    return replace(model, trees=tuple(trees))
+
+
+def _shortened(
+    tree: Tree, columns: tuple[Column, ...], values: Array, leaves: Array
+) -> Tree:
+    # In preorder, the rows under a node are one stretch of the rows sorted by leaf.
+    order = np.argsort(leaves)
+    starts = np.searchsorted(leaves[order], range(len(tree.nodes) + 1)).tolist()
+    ends, nodes = starts[1:], list(tree.nodes)
+    for index, node in reversed(list(enumerate(nodes))):
+        split = node.split
+        if split is not None:
+            ends[index] = ends[node.children[-1]]
+        if isinstance(split, ThresholdSplit) and columns[split.column].kind == "number":
+            held = values[order[starts[index] : ends[index]], split.column]
+            # Missing values must still go the way of the fill.
+            fill = columns[split.column].fill
+            held = np.append(held.astype(float), np.nan if fill is None else fill)
+            low = held.max(where=held <= split.threshold, initial=-math.inf)
+            high = held.min(where=held > split.threshold, initial=math.inf)
+            threshold = _shortest(split.threshold, float(low), float(high))
+            nodes[index] = replace(node, split=replace(split, threshold=threshold))
+    return replace(tree, nodes=tuple(nodes))
+
+
+def _shortest(threshold: float, low: float, high: float) -> float:
+    """The threshold, rounded to the fewest digits that keep it in [low, high)."""
+    if abs(threshold) < _NEAR_ZERO and low <= 0 < high:
+        return 0.0
+    candidates = (
+        float(Context(digits, way).create_decimal_from_float(threshold))
+        for digits in range(1, 17)
+        for way in (ROUND_HALF_EVEN, ROUND_FLOOR, ROUND_CEILING)
+    )
+    fitting = (c for c in candidates if low <= c < high and math.isfinite(c))
+    return next(fitting, threshold)

@@ -1,0 +1,100 @@
+"""A library's model in neutral terms. Each reader gives one, for `assemble` to freeze."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from rulegen.errors import RulegenError
+from rulegen.importers.features import Feature
+from rulegen.tree.columns import Label
+from rulegen.tree.combine import Combine
+from rulegen.tree.nodes import Counts
+
+
+class Test(NamedTuple):
+    """A row goes left if the feature is at most a threshold, or is among some codes."""
+
+    # Its source is an input of the estimator, which a pipeline may have computed.
+    feature: Feature
+    left: float | frozenset[int]
+    missing_left: bool
+
+
+class SourceNode(NamedTuple):
+    value: tuple[float, ...] = ()
+    test: Test | None = None
+    left: int = 0
+    right: int = 0
+    counts: Counts | None = None
+
+
+class SourceTree(NamedTuple):
+    # The root is first, and the others in any order.
+    nodes: Sequence[SourceNode]
+    adds_to: int = 0
+
+
+@dataclass(frozen=True)
+class Source:
+    n_features: int
+    names: Sequence[str] | None
+    trees: Sequence[SourceTree]
+    combine: Combine | None
+    # In the library's order; empty for regression.
+    classes: Sequence[Label] = ()
+    weighted: bool = False
+    # Inputs that the library knows to be true or false.
+    booleans: Collection[int] = ()
+    notes: Sequence[str] = ()
+
+    def with_classes(self, classes: Sequence[Label], estimator: str) -> "Source":
+        """With a wrapper's own labels. A regressor has none, and predicts the probability."""
+        assert self.combine is not None
+        is_logistic = self.combine.link == "logistic"
+        if len(classes) not in ((0, 2) if is_logistic else (len(self.classes),)):
+            raise RulegenError(
+                f"The objective of the {estimator} does not suit its {len(classes)} "
+                "classes. Fit it with its default objective."
+            )
+        return replace(self, classes=classes)
+
+
+@dataclass(frozen=True)
+class Given:
+    """What a reader cannot learn from the estimator alone."""
+
+    # Whether a pipeline hands it a sparse matrix.
+    is_sparse: bool = False
+    # By input, the categories of the training table's pandas columns, in code order.
+    categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Front:
+    """What stands between the raw table and the estimator."""
+
+    # For each input of the estimator.
+    features: Sequence[Feature]
+    # Of the raw table.
+    width: int
+    names: Sequence[str] | None
+    is_sparse: bool = False
+
+
+def bit_set(words: Sequence[int]) -> frozenset[int]:
+    """The codes whose bits are set in words of 32 bits, lowest first."""
+    return frozenset(
+        32 * i + bit
+        for i, word in enumerate(words)
+        if word
+        for bit in range(32)
+        if word >> bit & 1
+    )
+
+
+def check_shape(nodes: Sequence[SourceNode]) -> None:
+    """A file's links could form a cycle, unless each child is another node's alone."""
+    children = [child for n in nodes if n.test for child in (n.left, n.right)]
+    in_range = all(0 < child < len(nodes) for child in children)
+    if not nodes or not in_range or len(set(children)) < len(children):
+        raise ValueError("the links between its nodes do not form a tree")

@@ -1,0 +1,51 @@
+import pandas as pd
+import pytest
+
+import rulegen
+from rulegen import RulegenError
+from tests.paths import PENGUINS
+from tests.support import big_model
+
+
+def test_a_textbook_tree():
+    tree = {"no surfacing": {0: "no", 1: {"flippers": {0: "no", 1: "yes"}}}}
+    model = rulegen.convert(tree)
+    assert model.predict([[1, 1], [1, 0], [0, 1]]).tolist() == ["yes", "no", "no"]
+    assert model.to_nested_dict() == {
+        "no surfacing": {0: "no", (1, None): {"flippers": {(0, None): "no", 1: "yes"}}}
+    }
+
+
+@pytest.mark.parametrize("target", ["species", "island", "body_mass_g"])
+def test_what_to_nested_dict_writes_is_read_back(target, tmp_path):
+    model = rulegen.train(PENGUINS, target=target)
+    (tmp_path / "tree.dict").write_text(model.compile("dict"))
+    rows = pd.read_csv(PENGUINS).dropna(subset=target)
+    for given in (model.to_nested_dict(), tmp_path / "tree.dict"):
+        again = rulegen.convert(given)
+        assert (again.predict(rows) == model.predict(rows)).all()
+
+
+def test_dates_gaps_and_either_order():
+    since = {"> 2024-03-01 or missing": "new", "<= 2024-03-01": "old"}
+    model = rulegen.convert({"x": {"missing": "none", "not missing": {"day": since}}})
+    rows = {"x": [None, 1, 1, 1], "day": [None, "2024-03-01", "2024-03-02", None]}
+    assert model.predict(rows).tolist() == ["none", "old", "new", "new"]
+
+
+def test_a_deep_chain():
+    deep = rulegen.Model(big_model(1500, "chain"))
+    assert rulegen.convert(deep.to_nested_dict()).n_leaves == 1500
+
+
+def test_refusals():
+    loop = {"x": {0: "a"}}
+    loop["x"][1] = loop
+    for tree, message in [
+        (loop, "holds itself"),
+        ({"x": "a"}, "Each level"),
+        ({"x": {0: "a", "b": "c"}}, "branches of 'x'"),
+        ({"x": {0: "a", 1: 2}}, "int and str"),
+    ]:
+        with pytest.raises(RulegenError, match=message):
+            rulegen.convert(tree)
