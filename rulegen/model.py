@@ -129,6 +129,20 @@ class Model:
             raise RulegenError(str(report))
         return report
 
+    def diff(
+        self, other: "Model", data: Any = None, lang: str = "en", **reading: Any
+    ) -> str:
+        """The rules that change from this model to the other, and the rows of `data`."""
+        from rulegen.emit.changes import describe_changes
+
+        impact = None
+        if data is not None:
+            from rulegen.reviewing import compare
+
+            impact = compare(self.ir, other.ir, data, _reading(reading))
+        language = ReviewOptions(lang).lang
+        return describe_changes(self.ir, other.ir, impact=impact, lang=language)
+
     def save(self, path: str | PathLike[str]) -> None:
         write_whole({Path(path): dumps(self.ir)})
 

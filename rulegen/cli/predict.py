@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,10 @@ from rulegen.errors import RulegenError
 from rulegen.files import replacing
 from rulegen.options.tables import Reading
 from rulegen.tree.model import TreeModel
+
+if TYPE_CHECKING:
+    from rulegen.outcomes import Outcomes
+    from rulegen.table.csv_out import CsvLines
 
 _BATCH_BYTES = 16 * 2**20
 _SMALL_TREE = 2000  # nodes
@@ -71,10 +75,10 @@ def command(
         raise click.UsageError(f"predict writes .csv or .tsv, not {output.suffix}.")
     reading = Reading(**options)
     model = load_model(model_path)
-    added, answers = _answers(model, probability, rule)
+    added = _new_names(model, probability, rule)
     is_tsv = output is not None and output.name.lower().endswith((".tsv", ".tsv.gz"))
-    writer = CsvLines(answers, "\t" if is_tsv else ",")
-    rules_of = _router(model)
+    writer = CsvLines("\t" if is_tsv else ",")
+    score = _scorer(model, probability, rule, writer)
     reader = RowReader(model.columns, model.n_inputs, reading)
     done = 0
     with (
@@ -82,19 +86,71 @@ def command(
         _progress(output) as report,
     ):
         for number, table in enumerate(read_file(data, reading, _BATCH_BYTES)):
-            rules = rules_of(reader.read(table))
+            endings, chosen = score(reader.read(table))
             if not number:
                 header = table.arrow.column_names
                 file.write(writer.line([*header, *_unused(added, table.names)]))
-            file.write(writer.lines(table.arrow, rules - 1))
+            file.write(writer.lines(table.arrow, endings, chosen))
             done += table.n_rows
             report(f"{done:,} rows")
     for text in (*table.notes, *reader.notes()):
         note(text)
 
 
+# From encoded rows to the endings of lines, and which of them each row gets.
+_Scorer = Callable[[Any], tuple[Any, Any]]
+
+
+def _new_names(model: TreeModel, probability: bool, rule: bool) -> list[str]:
+    if rule:
+        model.require_one_tree("--rule", "Leave it out.")
+    classes = model.target.classes
+    if probability and not classes:
+        raise RulegenError(
+            "This model predicts a number, so it has no probabilities. Leave out "
+            "--probability."
+        )
+    chances = [f"probability_{label}" for label in classes if probability]
+    return ["prediction", *chances, *["rule", "rule_text"] * rule]
+
+
+def _cells(outcomes: "Outcomes", probability: bool) -> list[list[str]]:
+    """By column."""
+    chances = outcomes.values.T.tolist() if probability else []
+    return [
+        list(map(str, outcomes.answers.tolist())),
+        *(list(map(repr, column)) for column in chances),
+    ]
+
+
+def _scorer(
+    model: TreeModel, probability: bool, rule: bool, writer: "CsvLines"
+) -> _Scorer:
+    """Only an ensemble or a large tree repays loading numba."""
+    if model.combine is not None:
+        from rulegen.predictor import Predictor
+
+        predictor = Predictor(model)
+
+        def by_row(rows: Any) -> tuple[Any, Any]:
+            outcomes, chosen = predictor.outcomes(rows)
+            return writer.endings(_cells(outcomes, probability)), chosen
+
+        return by_row
+    from rulegen.outcomes import decided, node_values
+
+    leaves = list(model.tree.rule_numbers)
+    cells = _cells(decided(model.target, node_values(model.tree)[leaves]), probability)
+    if rule:
+        from rulegen.emit.rules import rule_texts
+
+        cells += [list(map(str, model.tree.rule_numbers.values())), rule_texts(model)]
+    endings, rules_of = writer.endings(cells), _router(model)
+    return lambda rows: (endings, rules_of(rows) - 1)
+
+
 def _router(model: TreeModel) -> Callable[[Any], Any]:
-    """From encoded rows to their rule numbers. Only a large tree repays loading numba."""
+    """From encoded rows to their rule numbers."""
     if len(model.tree.nodes) <= _SMALL_TREE:
         from rulegen.partition import rule_numbers
 
@@ -102,34 +158,6 @@ def _router(model: TreeModel) -> Callable[[Any], Any]:
     from rulegen.predictor import Predictor
 
     return Predictor(model).rule
-
-
-def _answers(
-    model: TreeModel, probability: bool, rule: bool
-) -> tuple[list[str], list[list[str]]]:
-    """The names of the new columns, and their cells for each rule."""
-    target = model.target
-    values = [model.tree.nodes[leaf].value for leaf in model.tree.rule_numbers]
-    names = ["prediction"]
-    rows = [[str(target.answer(value))] for value in values]
-    if probability:
-        if not target.classes:
-            raise RulegenError(
-                "This model predicts a number, so it has no probabilities. Leave out "
-                "--probability."
-            )
-        names += [f"probability_{label}" for label in target.classes]
-        for row, value in zip(rows, values, strict=True):
-            row += map(repr, value)
-    if rule:
-        from rulegen.emit.rules import rule_texts
-
-        names += ["rule", "rule_text"]
-        for number, (row, text) in enumerate(
-            zip(rows, rule_texts(model), strict=True), start=1
-        ):
-            row += (str(number), text)
-    return names, rows
 
 
 def _unused(names: list[str], taken: Sequence[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import traceback
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -51,13 +52,31 @@ def _unwritable(value: object) -> str:
 
 def _context(model: TreeModel) -> Record:
     columns = [_column(*entry) for entry in enumerate(model.columns)]
-    rules = {leaf: _rule(model, leaf) for leaf in model.tree.rule_numbers}
-    return {
+    context = {
         "model": fingerprint(model),
         "target": model.target.name,
         "classes": model.target.classes,
         "positive": model.target.positive,
         "columns": columns,
+    }
+    if model.combine is None:
+        return context | _tree(model, columns)
+    # A template that is written for one tree must fail, not pass off the first as all.
+    hint = "this model is an ensemble, so its rules and steps are under each of `trees`"
+    return context | {
+        "rules": jinja2.StrictUndefined(hint),
+        "steps": jinja2.StrictUndefined(hint),
+        "combine": asdict(model.combine) | {"cutoff": model.target.cutoff},
+        "trees": [
+            _tree(member, columns) | {"adds_to": tree.adds_to}
+            for tree, member in zip(model.trees, model.members, strict=True)
+        ],
+    }
+
+
+def _tree(model: TreeModel, columns: list[Record]) -> Record:
+    rules = {leaf: _rule(model, leaf) for leaf in model.tree.rule_numbers}
+    return {
         "rules": list(rules.values()),
         "steps": [_step(step, columns, rules) for step in steps(model)],
     }

@@ -14,22 +14,23 @@ from rulegen.table.arrow import from_numpy, matching, scalar, strings, text_byte
 class CsvLines:
     """Gives each row one of a few endings, such as the answers of a tree's leaves."""
 
-    def __init__(self, endings: Sequence[Sequence[str]], separator: str) -> None:
+    def __init__(self, separator: str) -> None:
         self._separator = separator
         self._special = f'{separator}"\r\n'
-        columns = [strings(column) for column in zip(*endings, strict=True)]
-        self._endings = self._ended(columns)
+
+    def endings(self, columns: Sequence[Sequence[str]]) -> Any:
+        return self._ended(list(map(strings, columns)))
 
     def line(self, cells: Sequence[str]) -> bytes:
         return text_bytes(self._ended([strings([cell]) for cell in cells]))
 
-    def lines(self, rows: Any, endings: NDArray[Any]) -> bytes:
-        """`rows` is an Arrow table, and `endings` has an index for each of its rows."""
+    def lines(self, rows: Any, endings: Any, chosen: NDArray[Any]) -> bytes:
+        """`rows` is an Arrow table, and `chosen` has the ending of each of its rows."""
         parts, start = [], 0
         for batch in rows.to_batches():
-            chosen = from_numpy(endings[start : start + batch.num_rows])
+            taken = from_numpy(chosen[start : start + batch.num_rows])
             columns = [self._quoted(_as_text(column)) for column in batch.columns]
-            lines = self._joined([*columns, self._endings.take(chosen)])
+            lines = self._joined([*columns, endings.take(taken)])
             parts.append(text_bytes(lines))
             start += batch.num_rows
         return b"".join(parts)
