@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rulegen.packed import PackedTree
 from rulegen.tree.columns import Target
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import Tree
@@ -45,5 +46,7 @@ def node_outcomes(model: TreeModel) -> Outcomes:
 
 def node_values(tree: Tree) -> NDArray[np.float64]:
     """`Node.value` by node; zeros where an inner node has none."""
+    if isinstance(tree, PackedTree):
+        return tree.packing.in_preorder(tree.packing.values)
     blank = (0.0,) * len(tree.nodes[-1].value)
     return np.array([node.value or blank for node in tree.nodes], float)

@@ -9,7 +9,8 @@ import numpy as np
 from rulegen.errors import RulegenError
 from rulegen.jit import in_parallel, kernel, n_threads
 from rulegen.outcomes import Outcomes, node_outcomes, node_values
-from rulegen.routes import COLUMN, LEAF, ROWS_PER_TASK, Array, Routes, reach_leaves
+from rulegen.packed import PackedTree
+from rulegen.routes import LEAF, ROWS_PER_TASK, Array, Routes, reach_leaves
 from rulegen.table.encoded import Matrix, Rows
 from rulegen.tree.columns import Category, Target
 from rulegen.tree.combine import MAX_EXPONENT, Combine, runs
@@ -132,15 +133,16 @@ class _Router:
     """One tree's routes, fitted to the layout of the rows that it last met."""
 
     def __init__(self, tree: Tree, codes: Codes) -> None:
-        self._routes, self._node_of = _flatten(tree, codes)
+        if isinstance(tree, PackedTree):
+            self._routes, self._node_of = tree.packing.routes, tree.packing.positions
+        else:
+            self._routes, self._node_of = _flatten(tree, codes)
         self._placed = (b"", self._routes)
 
     def leaves(self, values: Matrix, places: Array) -> Array:
         layout, routes = self._placed
         if layout != places.tobytes():
-            links = self._routes.links.copy()
-            links[:, COLUMN] = np.append(places, -1)[links[:, COLUMN]]
-            routes = self._routes._replace(links=links)
+            routes = self._routes.placed(places)
             self._placed = (places.tobytes(), routes)
         return self._node_of.take(reach_leaves(routes, values))
 

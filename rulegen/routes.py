@@ -27,6 +27,12 @@ class Routes(NamedTuple):
     # (n, 2) int32: category code and branch, sorted by code within each node's span.
     table: Array
 
+    def placed(self, places: Array) -> "Routes":
+        """The same tests, with column c read at `places[c]`."""
+        links = self.links.copy()
+        links[:, COLUMN] = np.append(places, -1)[links[:, COLUMN]]
+        return self._replace(links=links)
+
 
 def flat_view(values: Array) -> tuple[Array, int, int]:
     """A matrix as read-only 1-D memory, with its row and column strides in elements.

@@ -1,58 +1,88 @@
-"""From a grown tree to the frozen model."""
+"""From grown trees to the frozen model."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from rulegen.learn.grown import Grown
-from rulegen.learn.kernels.layout import COUNT, SUMS, WEIGHT
+from rulegen.learn.grown import Grown, spread
+from rulegen.learn.kernels.layout import SUMS, WEIGHT
 from rulegen.learn.presort import Presorted
 from rulegen.learn.recipe import Recipe
-from rulegen.learn.thresholds import readable_threshold
-from rulegen.routes import COLUMN, MISSING, Array, Routes, reach_leaves
+from rulegen.learn.thresholds import readable_thresholds
+from rulegen.packed import Census, PackedTree, Packing
+from rulegen.routes import (
+    COLUMN,
+    MISSING,
+    TABLE_END,
+    TABLE_START,
+    UNSEEN,
+    Array,
+    Routes,
+    reach_leaves,
+)
+from rulegen.table.encoded import Matrix
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.model import SizeScore, Training, TreeModel
-from rulegen.tree.nodes import (
-    CategorySplit,
-    Counts,
-    MissingSplit,
-    Node,
-    Split,
-    ThresholdSplit,
-    Tree,
-)
+
+
+class Finished(NamedTuple):
+    """What the model keeps of a tree. Its routes still index the table's columns."""
+
+    routes: Routes
+    values: Array
+    census: Census
+    weighted: bool
+    # The columns that it tests, and each one's share of its gain.
+    tested: Array
+    importances: Array
 
 
 def settle(grown: Grown, recipe: Recipe, root: Presorted) -> Grown:
     """Give each split its final threshold and its final branch for missing values."""
-    data = recipe.data
+    links, thresholds, table = grown.routes
+    links, thresholds = links.copy(), thresholds.copy()
+    columns = links[:, COLUMN]
+    cuts = ((columns >= 0) & ~np.isnan(grown.neighbours[:, 1])).nonzero()[0]
+    tested = np.bincount(columns[cuts]).nonzero()[0]
+    kinds = [recipe.data.columns[column].kind for column in tested.tolist()]
+    for kind in set(kinds):
+        is_of_kind = np.zeros(len(root.columns), bool)
+        is_of_kind[tested] = [kind == other for other in kinds]
+        at = cuts[is_of_kind[columns[cuts]]]
+        low, high = grown.neighbours[at, 0], grown.neighbours[at, 1]
+        is_whole = (low == np.floor(low)) & (high == np.floor(high))
+        is_whole &= _whole_columns(recipe.data.values, columns[at][is_whole])[
+            columns[at]
+        ]
+        thresholds[at] = readable_thresholds(low, high, kind, is_whole)
 
-    @cache
-    def holds_whole_numbers(column: int) -> bool:
-        values = data.values[:, column]
-        values = values if isinstance(values, np.ndarray) else values.data
-        return not (values > np.floor(values)).any()
+    typical = np.append(root.typical_values, np.nan)[columns]
+    is_filled, is_category = ~np.isnan(typical), np.isnan(thresholds)
+    sides = np.where(is_category, links[:, UNSEEN], typical > thresholds)
+    if len(table):
+        at = (is_filled & is_category).nonzero()[0]
+        sizes = links[at, TABLE_END] - links[at, TABLE_START]
+        nodes, listed = at.repeat(sizes), table[spread(links[at, TABLE_START], sizes)]
+        is_typical = listed[:, 0] == typical[nodes]
+        sides[nodes[is_typical]] = listed[is_typical, 1]
+    np.copyto(links[:, MISSING], sides, where=is_filled)
+    return replace(grown, routes=Routes(links, thresholds, table))
 
-    links, thresholds = grown.routes.links.copy(), grown.routes.thresholds.copy()
-    for node in np.flatnonzero(grown.is_split).tolist():
-        column, _, _, _, unseen, start, stop = links[node].tolist()
-        low, high = grown.neighbours[node].tolist()
-        typical = root.typical_values[column]
-        if not math.isnan(high):
-            is_whole = low.is_integer() and high.is_integer()
-            is_whole = is_whole and holds_whole_numbers(column)
-            kind = data.columns[column].kind
-            thresholds[node] = readable_threshold(low, high, kind, is_whole)
-        if math.isnan(typical):
-            continue
-        if math.isnan(thresholds[node]):
-            branches = dict(grown.routes.table[start:stop].tolist())
-            links[node, MISSING] = branches.get(typical, unseen)
-        else:
-            links[node, MISSING] = typical > thresholds[node]
-    return replace(grown, routes=Routes(links, thresholds, grown.routes.table))
+
+def _whole_columns(values: Matrix, asked: Array) -> Array:
+    """By column: whether it holds only whole numbers. Right for those `asked` about."""
+    is_whole = np.ones(values.shape[1], bool)
+    if isinstance(values, np.ndarray):
+        for column in np.bincount(asked).nonzero()[0]:
+            is_whole[column] = not (
+                values[:, column] > np.floor(values[:, column])
+            ).any()
+    elif len(asked):
+        is_whole[values.indices[values.data > np.floor(values.data)]] = False
+    return is_whole
 
 
 def freeze(
@@ -64,48 +94,57 @@ def freeze(
     curve: tuple[SizeScore, ...],
 ) -> TreeModel:
     """The model of a settled tree, with counts of the rows it was `trained_on`."""
-    links, data = grown.routes.links.tolist(), recipe.data
-    order, waiting = [], [0]
-    while waiting:
-        order.append(node := waiting.pop())
-        waiting += reversed(range(links[node][1], links[node][1] + links[node][2]))
-    position = np.argsort(order).tolist()
+    tree = finish(grown, recipe, root, trained_on)
+    return freeze_all([tree], recipe, root, target, curve)
 
-    split_columns = grown.routes.links[grown.is_split, COLUMN]
-    used = sorted(set(split_columns.tolist()))
-    place = {column: i for i, column in enumerate(used)}
+
+def finish(
+    grown: Grown, recipe: Recipe, root: Presorted, trained_on: Array | None
+) -> Finished:
+    """`trained_on` is a mask, or row numbers that may repeat."""
+    is_split = grown.is_split
+    columns = grown.routes.links[is_split, COLUMN]
+    tested = np.bincount(columns).nonzero()[0]
+    gains = np.bincount(columns, grown.gains[is_split])[tested]
+    weighted = bool(len(recipe.weights)) or (
+        recipe.policy.shares_missing
+        and not np.isfinite(root.typical_values[tested]).all()
+    )
+    census = _census(grown, recipe, trained_on, weighted)
+    values = grown.values * recipe.y_scale
+    return Finished(
+        grown.routes, values, census, weighted, tested, gains / (gains.sum() or 1)
+    )
+
+
+def freeze_all(
+    finished: Sequence[Finished],
+    recipe: Recipe,
+    root: Presorted,
+    target: Target,
+    curve: tuple[SizeScore, ...] = (),
+) -> TreeModel:
+    """A model of the trees, which reads only the columns that they test."""
+    data = recipe.data
+    is_used, shares = np.zeros(len(data.columns), bool), np.zeros(len(data.columns))
+    for tree in finished:
+        is_used[tree.tested] = True
+        shares[tree.tested] += tree.importances
+    used = is_used.nonzero()[0].tolist()
     columns = tuple(_with_fill(data.columns[c], root.typical_values[c]) for c in used)
-    is_shared = recipe.policy.shares_missing and any(c.fill is None for c in columns)
-    weighted = bool(len(recipe.weights)) or is_shared
-
-    counts = _counts(grown, recipe, trained_on, weighted)
-    values = (grown.values * recipe.y_scale).tolist()
-    thresholds = grown.routes.thresholds.tolist()
-    nodes = []
-    for node in order:
-        column, first, n_children, missing, unseen, start, stop = links[node]
-        split: Split | None = None
-        if column >= 0 and math.isnan(thresholds[node]):
-            groups: list[list[str | int]] = [[] for _ in range(n_children)]
-            for code, branch in grown.routes.table[start:stop].tolist():
-                groups[branch].append(data.columns[column].categories[code])
-            split = CategorySplit(
-                place[column], tuple(map(tuple, groups)), missing, unseen
-            )
-        elif column >= 0 and math.isinf(thresholds[node]):
-            split = MissingSplit(place[column])
-        elif column >= 0:
-            split = ThresholdSplit(place[column], thresholds[node], missing)
-        children = tuple(position[first : first + n_children])
-        nodes.append(Node(tuple(values[node]), counts[node], split, children))
-
-    gains = np.bincount(split_columns, grown.gains[grown.is_split])[used]
+    places = is_used.cumsum() - 1
+    trees = tuple(
+        PackedTree(
+            Packing(tree.routes.placed(places), tree.values, tree.census, columns)
+        )
+        for tree in finished
+    )
     # Rounded, so that the order in which rows were summed does not show.
-    importances = tuple((gains / (gains.sum() or 1)).round(9).tolist())
+    importances = tuple((shares[used] / (shares.sum() or 1)).round(9).tolist())
     training = Training(
         recipe.settings.algorithm, recipe.criterion, recipe.prune, importances, curve
     )
-    trees = (Tree(tuple(nodes)),)
+    weighted = any(tree.weighted for tree in finished)
     return TreeModel(target, columns, data.n_inputs, trees, weighted, training)
 
 
@@ -116,11 +155,11 @@ def _with_fill(column: Column, typical: float) -> Column:
     return replace(column, fill=fill)
 
 
-def _counts(
+def _census(
     grown: Grown, recipe: Recipe, trained_on: Array | None, weighted: bool
-) -> list[Counts]:
+) -> Census:
     totals, n_classes = grown.totals, recipe.policy.n_classes
-    by_class = totals[:, SUMS:] if n_classes else totals[:, COUNT, None]
+    by_class = totals[:, SUMS:] if n_classes else totals[:, WEIGHT, None]
     if weighted:
         rows = slice(None) if trained_on is None else trained_on
         leaves = reach_leaves(grown.routes, recipe.data.values)[rows]
@@ -128,16 +167,9 @@ def _counts(
         cells += recipe.labels[rows] if n_classes else 0
         by_class = np.bincount(cells, minlength=by_class.size).reshape(by_class.shape)
         by_class = grown.summed_up(by_class)
-    class_rows = by_class.astype(np.int64).tolist()
-    weights = (totals[:, WEIGHT] * recipe.weight_scale).tolist()
-    if n_classes:
-        return [
-            Counts(sum(rows), tuple(rows), weight)
-            for rows, weight in zip(class_rows, weights, strict=True)
-        ]
-    means, squares = (totals[:, SUMS + k] / totals[:, WEIGHT] for k in (0, 1))
-    spreads = (np.sqrt(np.maximum(0, squares - means**2)) * recipe.y_scale).tolist()
-    return [
-        Counts(rows, (), weight, float(f"{spread:.9g}"))
-        for (rows,), weight, spread in zip(class_rows, weights, spreads, strict=True)
-    ]
+    spreads = None
+    if not n_classes:
+        means, squares = (totals[:, SUMS + k] / totals[:, WEIGHT] for k in (0, 1))
+        spreads = np.sqrt(np.maximum(0, squares - means**2)) * recipe.y_scale
+    weights = totals[:, WEIGHT] * recipe.weight_scale
+    return Census(by_class.astype(np.int32), weights, spreads)

@@ -42,7 +42,7 @@ class Frontier:
     def __init__(
         self, recipe: Recipe, root: Presorted, used: Array | None, threads: int
     ) -> None:
-        """Start from the `used` rows. With None it takes all, and overwrites `root`."""
+        """Start from the `used` rows, as in `grow`. With None it overwrites `root`."""
         self._policy, self._root, self._threads = recipe.policy, root, threads
         self._entries = self._source = root.entries
         self._spans = root.spans
@@ -50,18 +50,23 @@ class Frontier:
         self._scratch: list[tuple[Workspace, Array]] = []
         self._n_categories = int(root.columns[:, N_CATEGORIES].max(initial=0))
         n_rows = recipe.data.values.shape[0]
-        has_subsets = self._n_categories and recipe.policy.category_split != MULTIWAY
-        self.groups = np.empty(
-            (len(root.spans), n_rows if has_subsets else 0), np.int32
-        )
         rows = np.arange(n_rows, dtype=np.uint32)
         starts = np.array([0, n_rows])
         self.level = self._level(starts, rows, recipe.labels, recipe.y, recipe.weights)
         if used is None:
             division.tally_nodes(self.level, self._policy)
-        else:  # a split of its own, into the root and a node that is never opened
+        elif used.ndim == 1:  # a split into the root and a node that is never opened
             self._entries = np.empty_like(root.entries)
             self._descend(np.array([0, 2]), (~used).astype(np.int32), None)
+        else:  # a split that shares rows between the roots
+            rows, trees = used.T.nonzero()
+            n_copies = np.count_nonzero(used, axis=0)
+            self._copy_slots(n_copies, used[trees, rows])
+            first_copy = np.append(0, n_copies.cumsum())
+            self._descend(np.array([0, len(used)]), trees.astype(np.int32), first_copy)
+        has_subsets = self._n_categories and recipe.policy.category_split != MULTIWAY
+        n_listed = len(self.level.rows) if has_subsets else 0
+        self.groups = np.empty((len(root.spans), n_listed), np.int32)
 
     def search(self, is_open: Array, search: Search) -> tuple[Array, Array]:
         """Each open node's best candidate, and the sum and number of its columns' gains."""
@@ -169,12 +174,19 @@ class Frontier:
             )
         copies = spread(first_copy[shared], n_takers[nodes])
         copy_takers = spread(first_taker[nodes], n_takers[nodes])
-        child_of, weights = child_of.repeat(n_copies), weights.repeat(n_copies)
-        child_of[copies] = takers[copy_takers]
-        weights[copies] *= shares[copy_takers]
-        rows, labels = level.rows.repeat(n_copies), level.labels.repeat(n_copies)
-        self.level = level._replace(rows=rows, labels=labels, weights=weights)
+        child_of, factors = child_of.repeat(n_copies), np.ones(first_copy[-1])
+        child_of[copies], factors[copies] = takers[copy_takers], shares[copy_takers]
+        self._copy_slots(n_copies, factors)
         return child_of, first_copy
+
+    def _copy_slots(self, n_copies: Array, factors: Array) -> None:
+        """Repeat each slot, and multiply the weight of each copy."""
+        level = self.level
+        rows, labels, y, weights = (
+            array.repeat(n_copies) if len(array) else array for array in level[1:5]
+        )
+        weights = weights * factors if len(weights) else factors.astype(float)
+        self.level = level._replace(rows=rows, labels=labels, y=y, weights=weights)
 
     def _descend(
         self, first_child: Array, child_of: Array, first_copy: Array | None

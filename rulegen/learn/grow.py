@@ -28,15 +28,20 @@ from rulegen.learn.kernels.search import HIGH, LOW, Search
 from rulegen.learn.presort import Presorted
 from rulegen.learn.recipe import Recipe
 from rulegen.learn.records import Record, assemble, best_first, group_sizes
-from rulegen.routes import (
-    Array,
-)
+from rulegen.routes import Array
 from rulegen.tree.limits import MAX_DEPTH
 
 # C4.5 lets a gain fall this many bits short of the average.
 AVERAGE_SLACK = 1e-3
 # C4.5 needs a gain ratio above zero, and like J48 counts less than this as zero.
 NO_MERIT = 1e-6
+# Trees that grow side by side each have a copy of the entries: this many in all.
+MAX_CELLS_SIDE_BY_SIDE = 4_000_000
+
+
+def side_by_side(root: Presorted, threads: int) -> int:
+    """How many trees to grow at once. Those of a larger table share the threads."""
+    return min(threads, MAX_CELLS_SIDE_BY_SIDE // max(1, len(root.entries)) + 1)
 
 
 def grow(
@@ -46,26 +51,30 @@ def grow(
     threads: int,
     *,
     least_cost: float = 0.0,
+    random: np.random.Generator | None = None,
     on_level: Callable[[int], None] = lambda depth: None,
 ) -> Grown:
     """Grow on the `used` rows, or on all of them and then overwrite `root`.
+
+    `used` is a mask, or for several trees a matrix of how often each counts each row.
 
     A node stays a leaf if its impurity times its share of weight is `least_cost` or
     less, since pruning at that cost per leaf would make it one.
     """
     settings, policy = recipe.settings, recipe.policy
     frontier = Frontier(recipe, root, used, threads)
-    total_weight = frontier.level.totals[0, WEIGHT]
+    n_trees = 1 if used is None or used.ndim == 1 else len(used)
+    total_weight = frontier.level.totals[:n_trees, WEIGHT].sum() / n_trees
     least_gain = settings.min_impurity_decrease / recipe.unit * total_weight
     least_merit = settings.min_gain / (1.0 if policy.by_ratio else recipe.unit)
     least_merit = max(least_merit, NO_MERIT * policy.release_8)
-    draws = Draws(recipe)
+    draws = Draws(recipe, random)
     records: list[Record] = []
     while True:
         level, depth = frontier.level, len(records)
         is_open = _can_split(recipe, level) & (level.costs > least_cost * total_weight)
         if depth == 0:
-            is_open[1:] = False
+            is_open[n_trees:] = False
         if depth == settings.max_depth or not len(root.spans) or not is_open.any():
             break
         on_level(depth + 1)
@@ -92,6 +101,7 @@ def grow(
     n = len(level.costs)
     leaves = (np.full((n, N_FIELDS), -1.0), np.zeros(n, int), np.full((n, 2), NO_ROW))
     records.append(Record(level.totals, level.centres, *leaves, np.empty(0, np.int32)))
+    records[0] = records[0].first(n_trees)
     return assemble(recipe, root, records)
 
 
@@ -108,7 +118,7 @@ def _best_splits(
 ) -> tuple[Array, Array]:
     """Each node's best candidate, and the value lists of those that are subsets."""
     n_columns, level = len(root.columns), frontier.level
-    windows = draws.for_nodes(is_open)
+    windows = draws.for_nodes(len(is_open))
     least_gains, reached = np.zeros((2, len(is_open)))
     search = Search(
         root.columns, root.rank_bits, draws.shuffled, windows, least_gains, reached

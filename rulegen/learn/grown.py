@@ -1,4 +1,7 @@
-"""A tree between growing and freezing: arrays by node, breadth first."""
+"""A tree between growing and freezing: arrays by node, breadth first.
+
+Trees that grew together share the arrays, their roots first, until they are taken apart.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -30,6 +33,7 @@ class Grown:
     merits: Array
     neighbours: Array  # (n, 2): the training values on either side of a threshold
     learnt_side: Array  # bool: training rows chose the branch of missing values
+    n_roots: int = 1
 
     @property
     def is_split(self) -> Array:
@@ -41,14 +45,15 @@ class Grown:
 
     @cached_property
     def parents(self) -> Array:
-        """The root is its own parent."""
-        n_children = self.routes.links[:, N_CHILDREN]
-        return np.append(0, np.repeat(np.arange(len(n_children)), n_children))
+        """A root is its own parent."""
+        nodes = np.arange(len(self.gains))
+        below = nodes.repeat(self.routes.links[:, N_CHILDREN])
+        return np.concatenate((nodes[: self.n_roots], below))
 
     def levels(self) -> Iterator[slice]:
-        """The nodes of each depth, from the root."""
-        ends = np.cumsum(self.routes.links[:, N_CHILDREN]) + 1
-        start, stop = 0, 1
+        """The nodes of each depth, from the roots."""
+        ends = np.cumsum(self.routes.links[:, N_CHILDREN]) + self.n_roots
+        start, stop = 0, self.n_roots
         while start < stop:
             yield slice(start, stop)
             start, stop = stop, int(ends[stop - 1])
@@ -62,31 +67,49 @@ class Grown:
 
     def of_children(self, amounts: Array) -> Array:
         """For each node, the sum of `amounts` over its children."""
-        return np.bincount(self.parents[1:], amounts[1:], len(amounts))
+        below = slice(self.n_roots, None)
+        return np.bincount(self.parents[below], amounts[below], len(amounts))
 
     def heaviest_branches(self) -> Array:
         """For each split; the first of equals."""
-        order = np.lexsort((-self.totals[1:, WEIGHT], self.parents[1:])) + 1
+        weights = self.totals[:, WEIGHT]
         firsts = self.routes.links[self.is_split, FIRST]
-        branches: Array = order[firsts - 1] - firsts
+        if len(weights) == self.n_roots + 2 * len(firsts):
+            return np.greater(weights[firsts + 1], weights[firsts])
+        most = np.zeros(len(weights))
+        most[self.is_split] = np.maximum.reduceat(weights, firsts)
+        heaviest = np.flatnonzero(weights == most[self.parents])
+        branches: Array = heaviest[heaviest.searchsorted(firsts)] - firsts
         return branches
 
     def pruned(self, keeps_split: Array) -> "Grown":
-        """Every other node becomes a leaf, and nodes that the root cannot reach go."""
+        """Every other node becomes a leaf, and nodes that no root can reach go."""
         links = np.where(
             keeps_split[:, None], self.routes.links, np.array(LEAF, np.int32)
         )
-        levels = [np.zeros(1, np.int64)]
+        levels = [np.arange(self.n_roots)]
         while len(level := levels[-1]):
             levels.append(spread(links[level, FIRST], links[level, N_CHILDREN]))
-        kept = np.concatenate(levels)
-        links = links[kept]
-        links[:, FIRST] = np.cumsum(links[:, N_CHILDREN]) - links[:, N_CHILDREN] + 1
-        routes = Routes(links, self.routes.thresholds[kept], self.routes.table)
+        return self._taken(links, np.concatenate(levels), self.n_roots)
+
+    def apart(self) -> list["Grown"]:
+        """Each root's tree."""
+        if self.n_roots == 1:
+            return [self]
+        roots = self.parents.astype(np.min_scalar_type(self.n_roots))
+        for level in self.levels():
+            roots[level] = roots[self.parents[level]]
+        trees = np.split(roots.argsort(kind="stable"), np.bincount(roots).cumsum()[:-1])
+        return [self._taken(self.routes.links, nodes, 1) for nodes in trees]
+
+    def _taken(self, links: Array, nodes: Array, n_roots: int) -> "Grown":
+        links = links.take(nodes, axis=0)
+        n_children = links[:, N_CHILDREN]
+        links[:, FIRST] = n_children.cumsum() - n_children + n_roots
+        routes = Routes(links, self.routes.thresholds[nodes], self.routes.table)
         by_node = ("totals", "values", "gains", "merits", "neighbours", "learnt_side")
-        return replace(
-            self, routes=routes, **{n: getattr(self, n)[kept] for n in by_node}
-        )
+        taken = {name: getattr(self, name).take(nodes, axis=0) for name in by_node}
+        return replace(self, routes=routes, n_roots=n_roots, **taken)
 
 
 def with_answers(grown: Grown, n_classes: int) -> Grown:
@@ -95,13 +118,12 @@ def with_answers(grown: Grown, n_classes: int) -> Grown:
     For regression, `values` comes in as the centres.
     """
     totals = grown.totals
-    is_empty = totals[:, WEIGHT] <= 0
-    sources = np.arange(len(totals))
-    while is_empty[sources].any():
-        sources = np.where(is_empty[sources], grown.parents[sources], sources)
-    values = (
-        totals[sources, SUMS : SUMS + (n_classes or 1)] / totals[sources, WEIGHT, None]
-    )
+    if (is_empty := totals[:, WEIGHT] <= 0).any():
+        sources = np.arange(len(totals))
+        while is_empty[sources].any():
+            sources = np.where(is_empty[sources], grown.parents[sources], sources)
+        totals = totals[sources]
+    values = totals[:, SUMS : SUMS + (n_classes or 1)] / totals[:, WEIGHT, None]
     if not n_classes:
         values += grown.values
     links = grown.routes.links.copy()

@@ -41,6 +41,10 @@ class Record(NamedTuple):
     neighbours: Array
     groups: Array
 
+    def first(self, n_nodes: int) -> "Record":
+        """Without the later nodes, which must be leaves."""
+        return Record._make([*(field[:n_nodes] for field in self[:-1]), self.groups])
+
 
 def group_sizes(root: Presorted, splits: Array) -> Array:
     is_category = root.columns[splits[:, SPLIT_COLUMN].astype(int), N_CATEGORIES] > 0
@@ -58,14 +62,15 @@ def best_first(records: list[Record], max_leaves: int) -> Array:
     gains = np.concatenate([record.splits[:, GAIN] for record in records]).tolist()
     ends = (n_children.cumsum() + len(records[0].n_children)).tolist()
     taken = np.zeros(len(gains), bool)
-    room, waiting = max_leaves - 1, [(0.0, 0)]
-    while waiting and room:
-        node = heapq.heappop(waiting)[1]
-        count = int(n_children[node])
-        if 0 < count <= room + 1:
-            taken[node], room = True, room - count + 1
-            for child in range(ends[node] - count, min(ends[node], len(gains))):
-                heapq.heappush(waiting, (-gains[child], child))
+    for root in range(len(records[0].n_children)):
+        room, waiting = max_leaves - 1, [(0.0, root)]
+        while waiting and room:
+            node = heapq.heappop(waiting)[1]
+            count = int(n_children[node])
+            if 0 < count <= room + 1:
+                taken[node], room = True, room - count + 1
+                for child in range(ends[node] - count, min(ends[node], len(gains))):
+                    heapq.heappush(waiting, (-gains[child], child))
     return taken
 
 
@@ -109,9 +114,8 @@ def assemble(recipe: Recipe, root: Presorted, records: list[Record]) -> Grown:
         splits[:, MERIT],
         neighbours,
         splits[:, SIDE] >= 0,
+        n_roots,
     )
     if recipe.settings.max_leaf_nodes:
         grown = grown.pruned(best_first(records, recipe.settings.max_leaf_nodes))
-    elif n_roots > 1:
-        grown = grown.pruned(is_split)
     return with_answers(grown, recipe.policy.n_classes)

@@ -63,7 +63,7 @@ class TreeModel:
 
     @property
     def n_leaves(self) -> int:
-        return sum(len(tree.rule_numbers) for tree in self.trees)
+        return sum(tree.n_leaves for tree in self.trees)
 
     @cached_property
     def members(self) -> tuple["TreeModel", ...]:

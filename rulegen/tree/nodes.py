@@ -95,6 +95,10 @@ class Tree:
         leaves = (i for i, node in enumerate(self.nodes) if node.split is None)
         return {leaf: number for number, leaf in enumerate(leaves, start=1)}
 
+    @property
+    def n_leaves(self) -> int:
+        return len(self.rule_numbers)
+
     @cached_property
     def tested_columns(self) -> list[int]:
         return sorted({node.split.column for node in self.nodes if node.split})

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulegen
-from rulegen.learn.thresholds import readable_threshold
+from rulegen.learn.thresholds import readable_thresholds
 from tests.learn import oracle
 from tests.learn.tables import rows_by_node
 
@@ -126,6 +126,11 @@ def test_threads_and_memory_layout_do_not_change_the_model(algorithm):
     layouts = (np.ascontiguousarray(x), np.asfortranarray(x), x.repeat(2, 1)[:, ::2])
     trees = {rulegen.train(x, y, algorithm=algorithm, max_depth=4).ir for x in layouts}
     assert len(trees) == 1
+
+
+def readable_threshold(low, high, kind, is_whole):
+    gap = np.array([low]), np.array([high])
+    return readable_thresholds(*gap, kind, np.array([is_whole]))[0]
 
 
 @given(st.lists(st.floats(allow_nan=False), min_size=2, max_size=2, unique=True))

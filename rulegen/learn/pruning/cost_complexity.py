@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulegen.jit import in_parallel, kernel
-from rulegen.learn.grow import grow
+from rulegen.learn.grow import grow, side_by_side
 from rulegen.learn.grown import Grown
 from rulegen.learn.kernels.layout import WEIGHT
 from rulegen.learn.presort import Presorted
@@ -19,8 +19,6 @@ from rulegen.learn.recipe import Recipe
 from rulegen.routes import N_CHILDREN, Array
 from rulegen.tree.model import SizeScore
 
-# Up to this many cells, folds grow side by side, each with a copy of the entries.
-MAX_CELLS_SIDE_BY_SIDE = 4_000_000
 # Folds after the first stop at nodes that an alpha this many times smaller than the
 # first fold's best would prune.
 ALPHA_REACH = 3
@@ -107,7 +105,7 @@ def grow_and_cross_validate(
     usable = np.ones(n_rows, bool) if used is None else used
     order = stratified_order(recipe.data.target, recipe.seeded(0))
     order = order[usable[order]]
-    side_by_side = min(threads, MAX_CELLS_SIDE_BY_SIDE // max(1, len(root.entries)) + 1)
+    n_abreast = side_by_side(root, threads)
 
     def fold_losses(fold: int, least_cost: float, threads: int) -> Staircase:
         report(f"fold {fold + 1} of {n_folds}")
@@ -120,9 +118,9 @@ def grow_and_cross_validate(
 
     def choose(floor: float) -> tuple[Grown, Array, Array]:
         others = in_parallel(
-            lambda fold: fold_losses(fold, floor, max(1, threads // side_by_side)),
+            lambda fold: fold_losses(fold, floor, threads // n_abreast),
             range(1, n_folds),
-            side_by_side,
+            n_abreast,
         )
         report("the whole table")
         grown = grow(recipe, root, usable, threads, least_cost=floor)

@@ -1,0 +1,107 @@
+"""Random forests (Breiman 2001): the mean of trees grown on bootstrap samples.
+
+Trees grow in batches, as the roots of one frontier, so that a small table pays for a
+level once for many trees. The table alone decides the batches, and a thread's timing
+decides nothing.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rulegen.jit import in_parallel
+from rulegen.learn.freeze import Finished, finish, freeze_all, settle
+from rulegen.learn.grow import grow, side_by_side
+from rulegen.learn.presort import Presorted
+from rulegen.learn.pruning.cost_complexity import prune_at
+from rulegen.learn.recipe import Recipe
+from rulegen.routes import Array, reach_leaves
+from rulegen.scores import Scores, score_answers
+from rulegen.tree.columns import Target
+from rulegen.tree.combine import Combine
+from rulegen.tree.model import TreeModel
+
+# A batch has about this many cells of the table in all, or one tree.
+BATCH_CELLS = 500_000
+# Batches come in multiples of this, so that threads finish together.
+BATCH_MULTIPLE = 4
+
+
+class Forest(NamedTuple):
+    model: TreeModel
+    # Each row answered by the trees that did not draw it; None if every tree drew all.
+    oob_scores: Scores | None
+
+
+class Member(NamedTuple):
+    tree: Finished
+    # The rows out of its bag, and the leaf of each.
+    unseen_rows: Array
+    leaves: Array
+
+
+def fit_forest(
+    recipe: Recipe,
+    root: Presorted,
+    target: Target,
+    given: Array | None,
+    threads: int,
+    report: Callable[[str], None],
+) -> Forest:
+    """The forest of the `given` rows, or of all. It leaves `root` as it was."""
+    n_rows, n_trees = len(recipe.data.target), recipe.settings.n_estimators
+    rows = np.arange(n_rows) if given is None else np.flatnonzero(given)
+    rows = rows[recipe.weights_of(rows) > 0]
+    cells = n_trees * max(len(root.entries), n_rows * (recipe.policy.n_classes or 1))
+    n_batches = -(-cells // (BATCH_CELLS * BATCH_MULTIPLE)) * BATCH_MULTIPLE
+    batches = np.array_split(np.arange(n_trees), min(n_trees, n_batches))
+    n_abreast = min(side_by_side(root, threads), len(batches))
+
+    def grow_batch(batch: Array) -> list[Member]:
+        report(f"tree {batch[0] + 1} of {n_trees}")
+        return _grow_batch(recipe, root, rows, batch, threads // n_abreast)
+
+    members = [m for done in in_parallel(grow_batch, batches, n_abreast) for m in done]
+    model = freeze_all([member.tree for member in members], recipe, root, target)
+    scores = _out_of_bag_scores(members, recipe, target)
+    assert model.training is not None
+    oob_score = scores["accuracy" if target.classes else "r2"] if scores else None
+    training = replace(model.training, oob_score=oob_score)
+    return Forest(replace(model, training=training, combine=Combine("mean")), scores)
+
+
+def _grow_batch(
+    recipe: Recipe, root: Presorted, rows: Array, batch: Array, threads: int
+) -> list[Member]:
+    values, random = recipe.data.values, recipe.seeded(4, int(batch[0]))
+    bags = rows[random.integers(len(rows), size=(len(batch), len(rows)))]
+    draws = np.array([np.bincount(bag, minlength=values.shape[0]) for bag in bags])
+    grown = settle(grow(recipe, root, draws, threads, random=random), recipe, root)
+    members = []
+    for tree, bag, counts in zip(grown.apart(), bags, draws, strict=True):
+        if recipe.settings.ccp_alpha:
+            tree = prune_at(tree, recipe.settings.ccp_alpha / recipe.unit)
+        unseen = rows[counts[rows] == 0]
+        leaves = reach_leaves(tree.routes, values[unseen], threads)
+        members.append(Member(finish(tree, recipe, root, bag), unseen, leaves))
+    return members
+
+
+def _out_of_bag_scores(
+    members: list[Member], recipe: Recipe, target: Target
+) -> Scores | None:
+    truth, n_trees = recipe.data.target, len(members)
+    sums = np.zeros((len(truth), len(target.classes) or 1))
+    n_votes = np.zeros(len(truth), np.int64)
+    # Over a power of two, which keeps the sums finite and loses nothing.
+    scale = 0.5 ** n_trees.bit_length()
+    for tree, rows, leaves in members:
+        sums[rows] += tree.values.take(leaves, axis=0) * scale
+        n_votes[rows] += 1
+    rows = np.flatnonzero(n_votes)
+    if not len(rows):
+        return None
+    means = sums[rows] / n_votes[rows, None] / scale
+    return score_answers(target, truth[rows], means, np.arange(len(rows)))
