@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rulegen import scores
+from rulegen.emit.changes import require_comparable
 from rulegen.emit.evidence import Evidence, Impact, Move
 from rulegen.options.tables import Reading
 from rulegen.predictor import Predictor
@@ -29,10 +30,12 @@ def measure(
     label: str | None = None,
     note: Note = lambda text: None,
 ) -> Evidence:
-    """The figures of every node on a table that holds the target."""
+    """The figures of every node on a table that holds the target; an ensemble's scores."""
     rows = _labelled(model, data, reading)
     for text in rows.notes:
         note(text)
+    if model.combine is not None:
+        return Evidence(label or _label(data), scores=scores.score(model, rows))
     return Evidence(
         label or _label(data),
         scores.node_counts(model, rows),
@@ -49,6 +52,7 @@ def compare(
     note: Note = lambda text: None,
 ) -> Impact:
     """The rows whose answer changes and, if the table holds the target, both scores."""
+    require_comparable(old, new)
     table, models = load(data, reading), (old, new)
     rows = [read_rows(table, m.columns, m.n_inputs, reading) for m in models]
     before, after = (Predictor(m).leaves(r) for m, r in zip(models, rows, strict=True))

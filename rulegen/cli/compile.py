@@ -36,6 +36,12 @@ _FILE = click.Path(path_type=Path)
     is_flag=True,
     help="Replace the model's counts with DATA's, and give edited rules probabilities.",
 )
+@click.option(
+    "--tree",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Of an ensemble, write only this tree.",
+)
 @with_options(ReviewOptions, SqlOptions, Reading)
 def command(
     model_path: Path,
@@ -45,6 +51,7 @@ def command(
     template: Path | None,
     data: str | None,
     recount: bool,
+    tree: int | None,
     **options: Any,
 ) -> None:
     """Write MODEL as code, rules, a picture or a report.
@@ -63,6 +70,10 @@ def command(
     _refuse_unheeded(format, options, data is not None, recount)
     review, sql, reading = distribute(options, ReviewOptions, SqlOptions, Reading)
     model, evidence = load_model(model_path), None
+    if tree is not None:
+        if tree > len(model.trees):
+            raise click.UsageError(f"--tree must be from 1 to {len(model.trees)}.")
+        model = model.alone(tree - 1)
     if data is not None:
         from rulegen.reviewing import measure  # imports NumPy
 

@@ -29,8 +29,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command
-        command = importlib.import_module(f"rulegen.cli.{cmd_name}").command
+        module = importlib.import_module(f"rulegen.cli.{cmd_name}")
+        command: click.Command = module.command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -74,6 +74,11 @@ class _Side:
         return [title, *cutoff_note(self.model, self.captions), *notes]
 
 
+def require_comparable(*models: TreeModel) -> None:
+    for model in models:
+        model.require_one_tree("A diff", "Compare scores with `rulegen evaluate`.")
+
+
 def describe_changes(
     old: TreeModel,
     new: TreeModel,
@@ -81,6 +86,7 @@ def describe_changes(
     impact: Impact | None = None,
     lang: str = "en",
 ) -> str:
+    require_comparable(old, new)
     say, was, now = SAY[lang], _Side(old, new, lang), _Side(new, old, lang)
     kinds: dict[str, list[Pair]] = {
         "changed": [],

@@ -44,6 +44,13 @@ FORMATS = {
     "json": Format((".json",), "tree.storage:dumps"),
 }
 
+# The emitters for an ensemble. The other formats show one tree.
+_FOR_ENSEMBLES = {
+    **{name: FORMATS[name].emitter for name in ("python", "sql", "json")},
+    "rules": "emit.trees:to_text",
+    **{name: f"emit.trees:to_{name}" for name in ("markdown", "csv", "html")},
+}
+
 _SQL, _REVIEW = SqlOptions(), ReviewOptions()
 
 
@@ -60,7 +67,11 @@ def compile_model(
         known = ", ".join(FORMATS)
         raise RulegenError(f"There is no format {format!r}. Use one of: {known}.")
     entry = FORMATS[format]
-    module, name = entry.emitter.split(":")
+    if format not in _FOR_ENSEMBLES:
+        remedy = "Choose one tree with --tree N, or in Python from `trees`."
+        model.require_one_tree(f"The {format} format", remedy)
+    emitter = entry.emitter if model.combine is None else _FOR_ENSEMBLES[format]
+    module, name = emitter.split(":")
     emit = getattr(importlib.import_module(f"rulegen.{module}"), name)
     given = {"sql": sql, "review": review, "evidence": evidence}
     output: str | bytes = emit(model, *(given[part] for part in entry.takes))

@@ -17,6 +17,7 @@ def to_nested_dict(model: TreeModel) -> Any:
     A branch is a category, a tuple of several, or text such as "<= 2.5". None stands
     among the categories for missing values, where the training column had some.
     """
+    model.require_one_tree("A nested dictionary", "Ask one of its `trees`.")
     nodes = model.tree.nodes
     branches: dict[int, dict[object, Any]] = {}
 

@@ -94,7 +94,7 @@ def to_svg(
 def notebook_bundle(model: TreeModel) -> dict[str, str]:
     """What Jupyter shows: the picture where Graphviz is installed, and else the rules."""
     bundle = {"text/plain": preview(model, 20)}
-    if shutil.which("dot"):
+    if model.combine is None and shutil.which("dot"):
         bundle["image/svg+xml"] = to_svg(model, ReviewOptions())
     return bundle
 

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -50,35 +50,44 @@ def to_html(
         document.opening.append(say["largest only"].format(f"{len(rules):,}"))
     colours, nodes = Colours(model), model.tree.nodes
     answers = {r.outcome.answer_text for r in rules} if model.target.classes else ()
-    sets = panels.score_sets(model, evidence, say)
-    style, script = (
-        (TEMPLATES / "review" / name).read_text("utf-8")
-        for name in ("report.css", "report.js")
-    )
+    script = (TEMPLATES / "review" / "report.js").read_text("utf-8")
     return render(
         "review/report.html.j2",
-        lang=review.lang,
         document=document,
-        say=say,
-        style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         rules=rules,
-        n_rules=len(model.tree.rule_numbers),
         answers=sorted(answers),
         colours={r.leaf: colours.of_value(nodes[r.leaf].value) for r in rules},
         columns=[(c, c.texts()) for c in figure_columns(rules, document.captions)],
         branches=_branches(model, rules, document, evidence),
-        score_sets=sets,
-        score_rows=panels.score_rows([scores for _, scores in sets]),
-        confusion=panels.confusion(model, sets[0][1]) if sets else [],
-        importances=panels.importances(model, say),
-        curve=panels.curve(model),
-        loss=say["brier" if model.target.classes else "rmse"],
-        panels=panels,
-        percent=percent,
-        value_text=value_text,
+        **page_context(model, review, evidence, say),
     )
+
+
+def page_context(
+    model: TreeModel,
+    review: ReviewOptions,
+    evidence: Evidence | None,
+    say: Mapping[str, str],
+) -> dict[str, object]:
+    """For the frame and the overview, which a tree and an ensemble share."""
+    sets = panels.score_sets(model, evidence, say)
+    return {
+        "lang": review.lang,
+        "say": say,
+        "style": (TEMPLATES / "review" / "report.css").read_text("utf-8"),
+        "n_rules": model.n_leaves,
+        "score_sets": sets,
+        "score_rows": panels.score_rows([scores for _, scores in sets]),
+        "confusion": panels.confusion(model, sets[0][1]) if sets else [],
+        "importances": panels.importances(model, say),
+        "curve": panels.curve(model),
+        "loss": say["brier" if model.target.classes else "rmse"],
+        "panels": panels,
+        "percent": percent,
+        "value_text": value_text,
+    }
 
 
 def _branches(

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rulegen.emit.evidence import Evidence
 from rulegen.emit.render import render
@@ -42,16 +42,16 @@ def to_markdown(
     if any(doubts := [say["doubt"] * rule.outcome.in_doubt for rule in rules]):
         columns.append(_column([say["note"], *doubts]))
     rows = zip(*columns, strict=True)
-    return render("review/rules.md.j2", document=document, rows=rows, text=_escaped)
+    return render("review/rules.md.j2", document=document, rows=rows, text=escaped)
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", text)
 
 
 def _column(cells: Sequence[str], right: bool = False) -> list[str]:
     """A heading, the line under it and the cells, all of one width."""
-    cells = [_escaped(cell) for cell in cells]
+    cells = [escaped(cell) for cell in cells]
     columns = max(3, *map(width, cells))
     heading, *body = (padded(cell, columns, right) for cell in cells)
     return [heading, "-" * (columns - 1) + "-:"[right], *body]
@@ -79,15 +79,13 @@ def to_csv(
     figures = figure_columns(rules, document.captions)
     heading = [_first_heading(document), say["conditions"], say["answer"]]
     heading += [*(column.heading for column in figures), say["note"], say["model hash"]]
-    file = io.StringIO()
-    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(map(_inert, heading))
+    rows: list[Sequence[object]] = [heading]
     for i, rule in enumerate(rules):
         asked = _asked(
             rule, document, start=f"{say['else if' if i and review.brief else 'if']} "
         )
         notes = [say["doubt sentence"]] * rule.outcome.in_doubt
-        notes += _reading_notes(rule.conditions, wording, say)
+        notes += reading_notes(rule.conditions, wording, say)
         cells = [
             rule.number,
             asked,
@@ -96,13 +94,20 @@ def to_csv(
             " ".join(notes),
             fingerprint(model),
         ]
-        writer.writerow(map(_inert, cells))
+        rows.append(cells)
+    return csv_text(rows)
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    file = io.StringIO()
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows(map(_inert, cells) for cells in rows)
     text = file.getvalue()
     # Without the byte-order mark, Excel reads the file in the system's code page.
     return text if text.isascii() else "\ufeff" + text
 
 
-def _reading_notes(
+def reading_notes(
     conditions: Conditions, wording: Wording, say: Mapping[str, str]
 ) -> Iterator[str]:
     for index, condition in conditions.items():

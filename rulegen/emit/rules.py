@@ -50,6 +50,10 @@ def rule_texts(model: TreeModel, lang: str = "en") -> list[str]:
 
 def preview(model: TreeModel, n: int, lang: str = "en") -> str:
     """The first `n` rules, for a terminal."""
+    if model.combine is not None:
+        from rulegen.emit import trees  # late: it brings the other layouts
+
+        return trees.preview(model, n, lang)
     captions = Captions(model, lang)
     wording = Wording.of(model, lang, cut_short(lang, _MOST_IN_A_PREVIEW))
     first = enumerate(islice(leaf_conditions(model), n), start=1)

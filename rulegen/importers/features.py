@@ -107,7 +107,7 @@ class Feature:
     @property
     def categories(self) -> list[Any] | None:
         """The raw values that a lookup tells apart; None if this reads a number."""
-        named = []
+        named: list[Any] = []
         for step in self.steps:
             if isinstance(step, Lookup):
                 return [*named, *step.numbers]

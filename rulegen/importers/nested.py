@@ -82,7 +82,7 @@ def _flatten(root: Any) -> list[_Entry]:
         if isinstance(subtree, Mapping):
             name, branches = _test(subtree)
             if len(branches) == 1:
-                pending.append((*branches.values(), siblings, depth + 1))
+                pending.append((next(iter(branches.values())), siblings, depth + 1))
                 continue
             keys = list(branches)
             if _is_ordered(keys):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def _nodes(
         tree.children_left.tolist(),
         tree.children_right.tolist(),
         values.tolist(),
-        counts or [None] * tree.node_count,
+        counts or repeat(None, tree.node_count),
         strict=True,
     )
     return [

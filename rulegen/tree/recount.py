@@ -21,6 +21,7 @@ def recounted(model: TreeModel, counts: Sequence[Counts]) -> TreeModel:
     """No answer changes. A node that had no figures takes its probabilities from the
     rows, unless they would give it another answer; the others keep theirs.
     """
+    model.require_one_tree("--recount", "Choose one tree with --tree N.")
     target = model.target
     if not target.classes:
         raise RulegenError(

@@ -26,9 +26,10 @@ CONDITION = "when.condition.lines()"
     ids=["order", "else", "boundary", "null"],
 )
 def test_a_broken_template_is_caught(site, monkeypatch, old, new):
-    source = (render.TEMPLATES / "sql.j2").read_text()
+    source = (render.TEMPLATES / "sql_case.j2").read_text()
     assert old in source
-    loader = jinja2.DictLoader({"sql.j2": source.replace(old, new)})
+    edited = jinja2.DictLoader({"sql_case.j2": source.replace(old, new)})
+    loader = jinja2.ChoiceLoader([edited, render.environment().loader])
     broken = jinja2.Environment(loader=loader, **render.SETTINGS)
     with site.open() as engine:
         assert not differences(engine, big_model(6, "chain"))

@@ -38,7 +38,8 @@ def ensemble_context(model: TreeModel, inputs: list[Input]) -> dict[str, Any]:
 
     def result(tree: Tree, leaf: int) -> str:
         value = tuple(map(float, tree.nodes[leaf].value))
-        return literal(value if is_shared else value[0])
+        written = literal(value if is_shared else value[0])
+        return f"{written}  # rule {tree.rule_numbers[leaf]}"
 
     trees = [
         {

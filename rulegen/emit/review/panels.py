@@ -35,7 +35,7 @@ def score_sets(
     sets: list[tuple[str, Scores]] = []
     if evidence and evidence.scores:
         sets.append((plain(evidence.label), evidence.scores))
-    if scores := _training_scores(model):
+    if model.combine is None and (scores := _training_scores(model)):
         sets.append((say["training data"], scores))
     return sets
 
@@ -122,7 +122,7 @@ def curve(model: TreeModel) -> Curve | None:
     def y(loss: float) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * ((loss - low) / (high - low or 1)), 1)
 
-    n_rules = len(model.tree.rule_numbers)
+    n_rules = model.n_leaves
     leaves, loss = min(sizes, key=lambda size: abs(size[0] - n_rules))
     firsts = (1, 2, 5) if largest < 500 else (1,)
     marks = (first * 10**power for power in range(9) for first in firsts)

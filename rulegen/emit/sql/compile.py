@@ -1,9 +1,13 @@
 """A model as SQL text."""
 
+from collections.abc import Mapping
+from functools import partial
+
 from rulegen.emit.render import render
 from rulegen.emit.sql.answers import chosen_class, leaf_answers, literal
 from rulegen.emit.sql.dialect import Dialect
 from rulegen.emit.sql.dialects import DIALECTS
+from rulegen.emit.sql.ensemble import EnsembleWriter
 from rulegen.emit.sql.header import comment_text, read_header, settings
 from rulegen.emit.sql.names import (
     check_distinct,
@@ -17,6 +21,7 @@ from rulegen.emit.sql.shape import Shaper
 from rulegen.errors import RulegenError
 from rulegen.options.sql import SqlOptions
 from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import Tree
 from rulegen.tree.storage import fingerprint
 
 __all__ = ["read_header", "to_sql"]
@@ -36,16 +41,13 @@ def to_sql(model: TreeModel, options: SqlOptions) -> str:
     ]
     names = [column.name for column in model.columns]
     check_distinct(names, dialect)
-    answers = leaf_answers(model, options)
-    literals = {answer: literal(answer, dialect) for answer in answers.values()}
-    by_leaf = {leaf: literals[answer] for leaf, answer in answers.items()}
-    shaper = Shaper(model.tree, operands, by_leaf, dialect.limits.nesting)
+    margin = "" if options.table is None else "  "
     text = render(
         "sql.j2",
         fingerprint=fingerprint(model),
         settings=settings(options),
         notes=_notes(model, options, operands),
-        expression=shaper.expression(),
+        expression=_expression(model, options, operands, margin),
         table=None if options.table is None else quote_table(options.table, dialect),
         alias=alias,
         # In ClickHouse an alias would hide an input of the same name.
@@ -56,6 +58,33 @@ def to_sql(model: TreeModel, options: SqlOptions) -> str:
     return text
 
 
+def _expression(
+    model: TreeModel, options: SqlOptions, operands: list[Operand], margin: str
+) -> str:
+    dialect = DIALECTS[options.dialect]
+    if model.combine is None:
+        answers = leaf_answers(model, options)
+        literals = {answer: literal(answer, dialect) for answer in answers.values()}
+        leaves = {leaf: literals[answer] for leaf, answer in answers.items()}
+        return _case(operands, dialect.limits.nesting, margin, model.tree, leaves)
+    if options.value == "rule":
+        model.require_one_tree("--value rule", "Choose one tree with --tree N.")
+    # One level of nesting goes to the CASE that chooses the class.
+    write = partial(_case, operands, dialect.limits.nesting - 1, "  ")
+    return EnsembleWriter(model, options, dialect, write).expression()
+
+
+def _case(
+    operands: list[Operand],
+    nesting: int,
+    margin: str,
+    tree: Tree,
+    leaves: Mapping[int, str],
+) -> str:
+    expression = Shaper(tree, operands, leaves, nesting).expression()
+    return render("sql_case.j2", expression=expression, margin=margin).rstrip("\n")
+
+
 def _notes(model: TreeModel, options: SqlOptions, operands: list[Operand]) -> list[str]:
     dialect = DIALECTS[options.dialect]
     timed = (o for o in operands if o.column.kind in ("date", "timestamp"))
@@ -63,7 +92,7 @@ def _notes(model: TreeModel, options: SqlOptions, operands: list[Operand]) -> li
         _meaning(model, options),
         *dialect.assumptions,
         *(operand.moments.assumption for operand in timed),
-        dialect.when_large if len(model.tree.rule_numbers) >= _LARGE else None,
+        dialect.when_large if model.n_leaves >= _LARGE else None,
     ]
     return [note for note in dict.fromkeys(notes) if note]
 
@@ -91,5 +120,5 @@ def _check_size(text: str, dialect: Dialect) -> None:
     )
     raise RulegenError(
         f"The SQL would be {size:,} bytes, and {dialect.title} takes {limits.bytes:,}. "
-        f"Train a smaller tree with --max-leaf-nodes{remedy}."
+        f"Train a smaller model with --max-leaf-nodes{remedy}."
     )

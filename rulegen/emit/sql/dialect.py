@@ -94,6 +94,36 @@ class Moments:
 
 
 @dataclass(frozen=True)
+class Binding:
+    """How an expression names some values, so that each is worked out once.
+
+    `pattern` takes `items`, `names`, `scope`, the `body` that uses them, and its `type`.
+    The others take `scope`, `name`, and its place as `index` (from 0) and `number`.
+    """
+
+    pattern: str = "(SELECT {body} FROM (VALUES ({items})) AS {scope} ({names}))"
+    # One of `items`. It also takes the `value`.
+    item: str = "{value}"
+    # One of `names`.
+    declaration: str = "{name}"
+    reference: str = "{scope}.{name}"
+    # The engine's limit on the columns of a row.
+    most: int | None = 1600
+
+
+@dataclass(frozen=True)
+class Formulas:
+    """What combines the trees of an ensemble."""
+
+    binding: Binding = Binding()
+    # Of the doubles {0}, the one at place {1}, from 1. None writes a CASE.
+    pick: str | None = None
+    exp: str = "EXP({0})"
+    greatest: str = "GREATEST({0})"
+    least: str = "LEAST({0})"
+
+
+@dataclass(frozen=True)
 class Limits:
     """What the engine accepts with its default settings."""
 
@@ -119,6 +149,7 @@ class Dialect:
     )
     # False, then true.
     booleans: tuple[str, str] = ("FALSE", "TRUE")
+    formulas: Formulas = Formulas()
     limits: Limits = Limits()
     assumptions: tuple[str, ...] = ()
     # Advice for the header of an expression with many WHENs.

@@ -3,7 +3,9 @@
 import sys
 
 from rulegen.emit.sql.dialect import (
+    Binding,
     Dialect,
+    Formulas,
     Limits,
     Moments,
     Names,
@@ -16,6 +18,7 @@ from rulegen.emit.sql.dialect import (
 _ZONED = "':.*[Z+-]'"
 _OFFSET = "'(Z|[+-][0-9]+:[0-9]+)$'"
 _CONTROL = r"\x00-\x1f\x7f"
+_ALIASED = "{value} AS {name}"
 
 DUCKDB = Dialect(
     "DuckDB",
@@ -35,6 +38,16 @@ DUCKDB = Dialect(
         of_column="epoch_us({0})",
         of_text=f"IF(regexp_matches({{0}}, {_ZONED}), "
         "epoch_us(CAST({0} AS TIMESTAMPTZ)), epoch_us(CAST({0} AS TIMESTAMP)))",
+    ),
+    formulas=Formulas(
+        Binding(
+            "list_transform([struct_pack({items})], lambda {scope}: {body})[1]",
+            "{name} := {value}",
+            # With a dot, a column of the same name as the scope would be preferred.
+            reference="{scope}['{name}']",
+            most=None,
+        ),
+        pick="[{0}][{1}]",
     ),
 )
 
@@ -62,6 +75,11 @@ SQLITE = Dialect(
     # Older parsers have a stack of 100, which the query around the expression shares.
     limits=Limits(nesting=7),
     assumptions=("Numbers must be stored as numbers, and dates as ISO 8601 text.",),
+    formulas=Formulas(
+        Binding("(SELECT {body} FROM (SELECT {items}) AS {scope})", _ALIASED),
+        greatest="max({0})",
+        least="min({0})",
+    ),
 )
 
 POSTGRES = Dialect(
@@ -86,6 +104,11 @@ POSTGRES = Dialect(
         "AS timestamptz)",
     ),
     when_large="Run it after SET jit = off, or compiling can take longer than scoring.",
+    formulas=Formulas(
+        # Without the OFFSET, the planner would copy each value to where it is used.
+        Binding("(SELECT {body} FROM (SELECT {items} OFFSET 0) AS {scope})", _ALIASED),
+        pick="(ARRAY[{0}])[{1}]",
+    ),
 )
 
 MYSQL = Dialect(
@@ -116,6 +139,16 @@ MYSQL = Dialect(
         assumption="A TIMESTAMP column, unlike a DATETIME, needs a session in UTC.",
     ),
     limits=Limits(bytes=16 * 2**20, settings="max_allowed_packet"),
+    formulas=Formulas(
+        # Only JSON_TABLE sees the outer row. RAND() keeps MariaDB from reusing the answer
+        # of an earlier row whose text is the same but for letter case.
+        Binding(
+            "(SELECT {body} FROM JSON_TABLE(JSON_ARRAY({items}), '$' COLUMNS ({names})) "
+            "AS {scope} WHERE RAND() >= 0)",
+            declaration="{name} DOUBLE PATH '$[{index}]'",
+            most=1000,
+        )
+    ),
 )
 
 SPARK = Dialect(
@@ -135,6 +168,14 @@ SPARK = Dialect(
         "'{date} {time}Z'",
         of_text=f"CAST(IF({{0}} RLIKE {_ZONED}, {{0}}, "
         "CAST({0} AS TIMESTAMP_NTZ) || 'Z') AS TIMESTAMP)",
+    ),
+    formulas=Formulas(
+        Binding(
+            "transform(array(struct({items})), {scope} -> {body})[0]",
+            _ALIASED,
+            most=None,
+        ),
+        pick="element_at(array({0}), {1})",
     ),
 )
 
@@ -161,6 +202,14 @@ CLICKHOUSE = Dialect(
     limits=Limits(
         bytes=256 * 2**10,
         settings="max_query_size, max_ast_elements and max_expanded_ast_elements",
+    ),
+    formulas=Formulas(
+        Binding(
+            "arrayMap({scope} -> {body}, [tuple({items})])[1]",
+            reference="tupleElement({scope}, {number})",
+            most=None,
+        ),
+        pick="[{0}][{1}]",
     ),
 )
 
@@ -217,6 +266,14 @@ BIGQUERY = Dialect(
         of_text="CAST({0} AS TIMESTAMP)",
     ),
     limits=Limits(bytes=2**20),
+    formulas=Formulas(
+        Binding(
+            "(SELECT {body} FROM UNNEST([STRUCT({items})]) AS {scope})",
+            _ALIASED,
+            most=None,
+        ),
+        pick="[{0}][ORDINAL({1})]",
+    ),
 )
 
 SNOWFLAKE = Dialect(
@@ -239,6 +296,13 @@ SNOWFLAKE = Dialect(
         of_text=f"IFF(REGEXP_INSTR({{0}}, {_ZONED}) > 0, "
         "DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_TZ)), "
         "DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_NTZ)))",
+    ),
+    formulas=Formulas(
+        Binding(
+            "TRANSFORM([[{items}]], {scope} -> {body})[0]::{type}",
+            reference="{scope}[{index}]::DOUBLE",
+            most=None,
+        )
     ),
 )
 

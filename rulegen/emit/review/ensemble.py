@@ -1,0 +1,179 @@
+"""An ensemble for people: how its trees combine, and each tree as an outline."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rulegen.emit.evidence import Evidence
+from rulegen.emit.review.captions import Captions
+from rulegen.emit.review.lists import NamedLists
+from rulegen.emit.review.notes import closing
+from rulegen.emit.review.panels import score_rows
+from rulegen.errors import RulegenError
+from rulegen.options.review import ReviewOptions
+from rulegen.tree.model import TreeModel
+from rulegen.tree.paths import steps
+from rulegen.tree.storage import fingerprint
+from rulegen.tree.text.literals import plain, value_text
+from rulegen.tree.text.phrases import in_each_language
+from rulegen.tree.text.wording import Wording, in_full
+
+# Indents make an outline grow with the square of the depth.
+_MAX_DEPTH = 2_000
+
+_SAY = in_each_language(
+    {
+        "trees title": ("Trees for {}", "{} 的集成树"),
+        "trees heading": ("Trees", "各棵树"),
+        "tree": ("Tree {}", "第 {} 棵树"),
+        "tree column": ("tree", "树"),
+        "value column": ("value", "取值"),
+        "tree of": ("Tree {}, for {}", "第 {} 棵树（{}）"),
+        "size": (
+            "Trees: {}. Rules: {}. A row meets one rule in each tree.",
+            "共 {} 棵树、{} 条规则。每一行在每棵树中各符合一条规则。",
+        ),
+        "shares": (
+            "A class's probability is the mean of those rules' probabilities for it.",
+            "某一类别的概率是这些规则给出的该类别概率的平均值。",
+        ),
+        "mean score": (
+            "Its score is the mean of those rules' values.",
+            "其得分是这些规则取值的平均值。",
+        ),
+        "sum score": (
+            "Its score is the sum of those rules' values.",
+            "其得分是这些规则取值之和。",
+        ),
+        "by class": (
+            "It has a score for each class, from the trees for that class.",
+            "每个类别各有一个得分，来自该类别的树。",
+        ),
+        "base": ("The sum starts from {}.", "求和的初始值为 {}。"),
+        "identity": ("{} is the score.", "{} 即为该得分。"),
+        "exp": ("{} is exp(score).", "{} 为 exp(得分)。"),
+        "logistic": ("{} is 1 / (1 + exp(-score)).", "{} 为 1 / (1 + exp(-得分))。"),
+        "softmax": (
+            "A class's probability is exp(score), divided by the sum of that over all classes.",
+            "某一类别的概率为其 exp(得分) 除以所有类别的 exp(得分) 之和。",
+        ),
+        "the predicted": ("The predicted {}", "{} 的预测值"),
+        "probability of": ("The probability of {}", "{} 的概率"),
+        "largest": (
+            "The answer is the most probable class; between equals, the first in order.",
+            "结论为概率最高的类别；概率相同时取排序靠前者。",
+        ),
+        "above": (
+            "The answer is {} if its probability is above {}, and otherwise {}.",
+            "当 {} 的概率高于 {} 时结论为该类别，否则为 {}。",
+        ),
+        "at_least": (
+            "The answer is {} if its probability is at least {}, and otherwise {}.",
+            "当 {} 的概率不低于 {} 时结论为该类别，否则为 {}。",
+        ),
+        "how to read": (
+            "In each tree, take the branch that a row meets, then those indented under it.",
+            "在每棵树中，先找到该行符合的分支，再继续看其下缩进的分支。",
+        ),
+        "first trees": (
+            "Trees shown here: the first {}. The text and CSV outputs have them all.",
+            "此处仅显示前 {} 棵树，全部内容见文本或 CSV 输出。",
+        ),
+        "scores on": ("On {}: {}.", "在 {} 上：{}。"),
+    }
+)
+
+
+class Line(NamedTuple):
+    depth: int
+    text: str
+
+
+class EnsembleDocument:
+    """Has what the layouts need of a `Document`, with outlines in place of rules."""
+
+    def __init__(
+        self,
+        model: TreeModel,
+        review: ReviewOptions,
+        evidence: Evidence | None = None,
+        name_lists: bool = True,
+    ) -> None:
+        if review.brief or review.sort != "rule" or review.only is not None:
+            subject = "Sorting, choosing or shortening rules"
+            model.require_one_tree(subject, "Choose one tree with --tree N.")
+        self._model, self._captions = model, Captions(model, review.lang)
+        self.say = say = {**self._captions.say, **_SAY[review.lang]}
+        self.title = say["trees title"].format(self._captions.target)
+        self.model_line = say["model"].format(fingerprint(model))
+        self._lists = NamedLists(review.lang)
+        lister = self._lists if name_lists else in_full
+        # No one category stands in for new values in all the trees.
+        self.wording = Wording(model.columns, {}, review.lang, lister)
+        self.combination = list(_combination(model, self._captions, say))
+        self.opening = [*self.combination]
+        if evidence and evidence.scores:
+            rows = score_rows([evidence.scores]).items()
+            figures = say["comma"].join(f"{say[name]} {text}" for name, (text,) in rows)
+            self.opening.append(say["scores on"].format(plain(evidence.label), figures))
+
+    def heading(self, index: int) -> str:
+        model = self._model
+        if model.combine is None or model.combine.link != "softmax":
+            return self.say["tree"].format(index + 1)
+        label = model.target.classes[model.trees[index].adds_to]
+        return self.say["tree of"].format(index + 1, value_text(label))
+
+    def outline(self, index: int) -> Iterator[Line]:
+        member = self._model.members[index]
+        nodes = member.tree.nodes
+        if not nodes[0].children:
+            yield Line(0, f"{self.say['every row']}: {self.value(index, 0)}")
+        for node, step in steps(member):
+            if step.depth > _MAX_DEPTH:
+                raise RulegenError(
+                    f"Tree {index + 1} is deeper than the {_MAX_DEPTH:,} levels that an "
+                    "outline shows. Use the csv format, or a smaller max_depth."
+                )
+            ending = "" if nodes[node].children else f" {self.value(index, node)}"
+            yield Line(step.depth - 1, f"{self.wording.step(step)}:{ending}")
+
+    def value(self, index: int, leaf: int) -> str:
+        """With every digit, so that the answer can be worked out from the text."""
+        member = self._model.members[index]
+        value, classes = member.tree.nodes[leaf].value, member.target.classes
+        if not classes:
+            return repr(value[0])
+        shares = zip(classes, value, strict=True)
+        return ", ".join(f"{value_text(label)} {p!r}" for label, p in shares if p)
+
+    def closing(self) -> dict[str, list[str]]:
+        """Call it last: it covers the conditions worded so far."""
+        return closing(self.wording, self._lists, self._captions)
+
+
+def _combination(
+    model: TreeModel, captions: Captions, say: dict[str, str]
+) -> Iterator[str]:
+    combine, target = model.combine, model.target
+    assert combine is not None
+    labels = list(map(value_text, target.classes))
+    yield say["size"].format(f"{len(model.trees):,}", f"{model.n_leaves:,}")
+    if combine.averages_classes(target):
+        yield say["shares"]
+    else:
+        yield say[f"{combine.method} score"]
+        bases = list(map(repr, combine.base))
+        if combine.link == "softmax":
+            yield say["by class"]
+            bases = [f"{b} ({label})" for b, label in zip(bases, labels, strict=False)]
+        if any(combine.base):
+            yield say["base"].format(", ".join(bases))
+        subject = say["the predicted"].format(captions.target)
+        if labels:
+            subject = say["probability of"].format(captions.positive)
+        yield say[combine.link].format(subject)
+    if labels and combine.takes_largest(target):
+        yield say["largest"]
+    elif target.positive is not None:
+        cutoff, other = f"{target.cutoff * 100:.12g}%", labels[1 - target.positive]
+        yield say[combine.decision].format(captions.positive, cutoff, other)

@@ -1,0 +1,74 @@
+"""Ensembles in every real engine."""
+
+import pytest
+import sqlglot
+
+from rulegen.emit.sql.compile import to_sql
+from rulegen.errors import RulegenError
+from rulegen.options.sql import DIALECT_NAMES, SqlOptions
+from tests.ensembles.oracle import answers, rows_of
+from tests.sql.trips import usable_names
+from tests.support import ENSEMBLES, random_ensemble
+
+
+def assert_agrees(engine, model, rows, value, of_class=None, **options):
+    options = SqlOptions(engine.dialect, value=value, of_class=of_class, **options)
+    cells = [[row[column.name] for row in rows] for column in model.columns]
+    found = [a for (a,) in engine.run(to_sql(model, options), model.columns, cells)]
+    expected, shares = zip(*(answers(model, row) for row in rows), strict=True)
+    classes, chosen = model.target.classes, model.target.positive
+    if value == "probability":
+        chosen = chosen if of_class is None else classes.index(of_class)
+        expected = [max(s) if chosen is None else s[chosen] for s in shares]
+    is_exact = model.combine.link == "identity" or (classes and value == "prediction")
+    assert found == (
+        list(expected) if is_exact else pytest.approx(expected, rel=1e-12, abs=0)
+    )
+
+
+@pytest.mark.parametrize("kind", ENSEMBLES)
+def test_each_kind(site, kind):
+    words = usable_names(site.dialect)
+    with site.open() as engine:
+        for seed in [2] if site.dialect == "spark" else range(3):
+            model = random_ensemble(kind, seed, words=words)
+            rows, classes = rows_of(model), model.target.classes
+            assert_agrees(engine, model, rows, "prediction", table="t", prefix="r")
+            for label in [None, classes[0]] if classes else []:
+                assert_agrees(engine, model, rows, "probability", label)
+
+
+@pytest.mark.parametrize("kind", ["sum", "softmax", "forest of three classes"])
+def test_the_order_of_addition_over_many_trees(site, kind):
+    model = random_ensemble(kind, 1, n_trees=520, splits=1, kinds=["number"])
+    value = "probability" if model.target.classes else "prediction"
+    with site.open() as engine:
+        assert_agrees(engine, model, rows_of(model, 20), value, oversize=True)
+
+
+def test_large_trees_look_their_probabilities_up(site):
+    model = random_ensemble("forest of three classes", 4, n_trees=3, splits=80)
+    with site.open() as engine:
+        assert_agrees(engine, model, rows_of(model, 600), "probability")
+
+
+def test_columns_named_like_the_sqls_own_values(site):
+    words = ["leaf_of", "leaf_1", "score_of", "score_1"]
+    model = random_ensemble("forest of three classes", words=words)
+    with site.open() as engine:
+        assert_agrees(engine, model, rows_of(model), "probability")
+
+
+@pytest.mark.parametrize("dialect", DIALECT_NAMES)
+@pytest.mark.parametrize("kind", ["logistic", "softmax", "forest of three classes"])
+def test_it_parses_and_holds_each_tree_once(dialect, kind):
+    for value in ("prediction", "probability"):
+        sql = to_sql(random_ensemble(kind, 2), SqlOptions(dialect, "t", value))
+        assert [sql.count(f"/* Tree {n} */") for n in range(1, 7)] == [1] * 6
+        sqlglot.parse_one(sql, "trino" if dialect == "ansi" else dialect)
+
+
+def test_more_trees_than_a_row_has_columns():
+    model = random_ensemble("forest of three classes", n_trees=1601, splits=0)
+    with pytest.raises(RulegenError, match="PostgreSQL takes 1,600"):
+        to_sql(model, SqlOptions("postgres"))
