@@ -28,6 +28,12 @@ def routine(function: F) -> F:
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def inlined(function: F) -> F:
+    """A routine for inner loops, where passing its arrays would cost more than its work."""
+    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
+    return cast(F, numba.njit(**options)(function))
+
+
 def n_threads(n_jobs: int | None) -> int:
     """None and -1 are all the cores this process may use, -2 all but one, and so on."""
     if n_jobs is not None and n_jobs > 0:

@@ -1,13 +1,12 @@
 """A tree as arrays, and the kernels that send rows down it."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulegen.jit import in_parallel, kernel, n_threads, routine
+from rulegen.jit import in_parallel, inlined, kernel, n_threads
 from rulegen.table.encoded import Matrix
 
 Array = NDArray[Any]
@@ -17,7 +16,7 @@ Array = NDArray[Any]
 COLUMN, FIRST, N_CHILDREN, MISSING, UNSEEN, TABLE_START, TABLE_END = range(7)
 LEAF = (-1, 0, 0, 0, 0, 0, 0)
 
-ROWS_PER_TASK, ROWS_PER_GROUP = 8_192, 16
+ROWS_PER_TASK, ROWS_PER_GROUP = 8_192, 128
 
 
 class Routes(NamedTuple):
@@ -61,7 +60,12 @@ def reach_leaves(routes: Routes, values: Matrix, n_jobs: int | None = None) -> A
 
 
 def _dense_sender(routes: Routes, values: Matrix) -> Callable[[int, Array], None]:
-    return partial(_send_dense, *routes, *flat_view(values))
+    cells = flat_view(values)
+
+    def send(start: int, out: Array) -> None:
+        _send_dense(*routes, *cells, start, np.empty(ROWS_PER_GROUP, np.uint32), out)
+
+    return send
 
 
 def _sparse_sender(routes: Routes, values: Matrix) -> Callable[[int, Array], None]:
@@ -84,26 +88,23 @@ def _sparse_sender(routes: Routes, values: Matrix) -> Callable[[int, Array], Non
     return send
 
 
-@routine
+@inlined
 def branch_of(
     links: Array, thresholds: Array, table: Array, node: int, x: float
 ) -> int:
     """The branch of a value that is not missing."""
     if thresholds[node] == thresholds[node]:
         return int(x > thresholds[node])
-    low, high = int(links[node, TABLE_START]), int(links[node, TABLE_END])
-    while low < high:
-        middle = (low + high) >> 1
-        if table[middle, 0] == x:
-            return int(table[middle, 1])
-        if table[middle, 0] < x:
-            low = middle + 1
-        else:
-            high = middle
-    return int(links[node, UNSEEN])
+    low = np.int64(links[node, TABLE_START])
+    size = links[node, TABLE_END] - low
+    while size > 1:
+        low += (table[np.uint64(low + (size >> 1)), 0] <= x) * (size >> 1)
+        size -= size >> 1
+    is_listed = size > 0 and table[np.uint64(low), 0] == x
+    return int(table[np.uint64(low), 1] if is_listed else links[node, UNSEEN])
 
 
-@routine
+@inlined
 def _child(links: Array, thresholds: Array, table: Array, node: int, x: float) -> int:
     branch = (
         branch_of(links, thresholds, table, node, x) if x == x else links[node, MISSING]
@@ -120,21 +121,25 @@ def _send_dense(
     row_stride: int,
     column_stride: int,
     start: int,
+    moving: Array,
     out: Array,
 ) -> None:
     """`out` comes in as zeros. Rows move in groups, so that their loads overlap."""
-    for group in range(0, len(out), ROWS_PER_GROUP):
-        moving = True
-        while moving:
-            moving = False
-            for i in range(group, min(group + ROWS_PER_GROUP, len(out))):
+    for group in range(0, len(out) * (links[0, COLUMN] >= 0), len(moving)):
+        n_moving = min(len(moving), len(out) - group)
+        for j in range(n_moving):
+            moving[j] = group + j
+        while n_moving:
+            n_left = np.uint32(0)
+            for j in range(n_moving):
+                i = moving[j]
                 node = np.uint32(out[i])
-                if links[node, COLUMN] >= 0:
-                    cell = (start + i) * row_stride + links[
-                        node, COLUMN
-                    ] * column_stride
-                    x = np.float64(flat[np.uint64(cell)])
-                    out[i], moving = _child(links, thresholds, table, node, x), True
+                cell = (start + i) * row_stride + links[node, COLUMN] * column_stride
+                x = np.float64(flat[np.uint64(cell)])
+                node = np.uint32(_child(links, thresholds, table, node, x))
+                out[i], moving[n_left] = node, i
+                n_left += np.uint32(links[node, COLUMN] >= 0)
+            n_moving = np.int64(n_left)  # type: ignore[assignment]
 
 
 @kernel
@@ -167,5 +172,9 @@ def _send_sparse(
             else:
                 node = np.uint32(_child(links, thresholds, table, node, x))
         out[i] = node
-        for place in range(len(row)):
-            row[place] = 0.0
+        if len(row) < 8 * (offsets[i + 1] - offsets[i]):
+            for place in range(len(row)):
+                row[place] = 0.0
+        else:
+            for j in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+                row[places[np.uint32(columns[j])]] = 0.0

@@ -44,36 +44,56 @@ class Frontier:
     ) -> None:
         """Start from the `used` rows, as in `grow`. With None it overwrites `root`."""
         self._policy, self._root, self._threads = recipe.policy, root, threads
-        self._entries = self._source = root.entries
+        self._entries = root.entries
         self._spans = root.spans
         self._move: Move | None = None
         self._scratch: list[tuple[Workspace, Array]] = []
         self._n_categories = int(root.columns[:, N_CATEGORIES].max(initial=0))
         n_rows = recipe.data.values.shape[0]
-        rows = np.arange(n_rows, dtype=np.uint32)
-        starts = np.array([0, n_rows])
-        self.level = self._level(starts, rows, recipe.labels, recipe.y, recipe.weights)
+        slots = (recipe.labels, recipe.y, recipe.weights)
         if used is None:
-            division.tally_nodes(self.level, self._policy)
-        elif used.ndim == 1:  # a split into the root and a node that is never opened
-            self._entries = np.empty_like(root.entries)
-            self._descend(np.array([0, 2]), (~used).astype(np.int32), None)
-        else:  # a split that shares rows between the roots
-            rows, trees = used.T.nonzero()
-            n_copies = np.count_nonzero(used, axis=0)
-            self._copy_slots(n_copies, used[trees, rows])
-            first_copy = np.append(0, n_copies.cumsum())
-            self._descend(np.array([0, len(used)]), trees.astype(np.int32), first_copy)
+            rows = np.arange(n_rows, dtype=np.uint32)
+            self.level = self._level(np.array([0, n_rows]), rows, *slots)
+        else:
+            self.level = self._select(np.atleast_2d(used), slots)
+        division.tally_nodes(self.level, self._policy)
         has_subsets = self._n_categories and recipe.policy.category_split != MULTIWAY
         n_listed = len(self.level.rows) if has_subsets else 0
         self.groups = np.empty((len(root.spans), n_listed), np.int32)
 
+    def _select(self, used: Array, slots: tuple[Array, ...]) -> Level:
+        """A root for each row of `used`, with its own copy of the entries."""
+        root, (n_roots, n_rows) = self._root, used.shape
+        cells = np.flatnonzero(used != 0)
+        starts = cells.searchsorted(np.arange(n_roots + 1) * n_rows)
+        rows = cells % n_rows if n_roots > 1 else cells
+        labels, y, weights = (array[rows] if len(array) else array for array in slots)
+        if used.dtype != bool:
+            weights = used.take(cells) * (weights if len(weights) else 1.0)
+        slot_of = np.full(used.shape, -1, np.int32)
+        slot_of.ravel()[cells] = np.arange(len(cells), dtype=np.int32)
+        sizes = (root.spans[:, 1] - root.spans[:, 0]) * n_roots
+        self._entries = np.empty(sizes.sum(), np.uint64)
+        self._spans = np.empty((len(sizes), n_roots + 1), np.int64)
+        self._spans[:, 0] = sizes.cumsum() - sizes
+        in_parallel(
+            lambda strip: division.select_entries(
+                root.entries[slice(*root.spans[strip])],
+                slot_of,
+                self._entries,
+                self._spans[strip],
+            ),
+            range(len(sizes)),
+            self._threads if len(self._entries) > MIN_TASK else 1,
+        )
+        return self._level(starts, rows.astype(np.uint32), labels, y, weights)
+
     def search(self, is_open: Array, search: Search) -> tuple[Array, Array]:
-        """Each open node's best candidate, and the sum and number of its columns' gains."""
-        n_strips, n_nodes = len(self._spans), len(is_open)
+        """The best candidate of each of `search.nodes`, and the sum and number of gains."""
+        n_strips, n_nodes = len(self._spans), len(search.nodes)
         move, spans, self._move = self._move, self._spans, None
         if move is not None:
-            self._spans = np.empty((n_strips, n_nodes + 1), np.int64)
+            self._spans = np.empty((n_strips, len(is_open) + 1), np.int64)
             if move.first_copy is not None:
                 self._scatter(move, move.first_copy, spans, is_open)
         # A task is one strip, divided and then searched while it is still in the cache,
@@ -82,22 +102,23 @@ class Frontier:
         threads = 1 if longest * n_strips < MIN_TASK else self._threads
         size = min(MAX_TASK // longest + 1, -(-n_strips // threads))
         n_tasks = -(-n_strips // size)
-        found = np.full((n_tasks, n_nodes, N_FIELDS), -1.0)
-        averages = np.zeros((n_tasks, n_nodes, 2))
+        # Tasks that run in order can add to one result.
+        n_results = n_tasks if threads > 1 else 1
+        found = np.full((n_results, n_nodes, N_FIELDS), -1.0)
+        averages = np.zeros((n_results, n_nodes, 2))
 
         def work(task: int) -> None:
             strips = slice(task * size, (task + 1) * size)
             workspace, spare = self._borrow(longest)
             if move is not None and move.first_copy is None:
                 division.partition_two_way(
-                    self._source,
+                    self._entries,
                     spans[strips],
                     move.first_child,
                     self.level.starts,
                     is_open,
                     move.moved,
                     spare,
-                    self._entries,
                     self._spans[strips],
                 )
             search_strips(
@@ -108,15 +129,14 @@ class Frontier:
                 search,
                 self._policy,
                 workspace,
-                found[task],
+                found[task % n_results],
                 self.groups[strips],
-                averages[task],
+                averages[task % n_results],
             )
             self._scratch.append((workspace, spare))
 
         in_parallel(work, range(n_tasks), threads)
-        self._source = self._entries
-        if n_tasks == 1:
+        if n_results == 1:
             return found[0], averages[0]
         return found[found[:, :, SCORE].argmax(0), np.arange(n_nodes)], averages.sum(0)
 
@@ -174,19 +194,12 @@ class Frontier:
             )
         copies = spread(first_copy[shared], n_takers[nodes])
         copy_takers = spread(first_taker[nodes], n_takers[nodes])
-        child_of, factors = child_of.repeat(n_copies), np.ones(first_copy[-1])
-        child_of[copies], factors[copies] = takers[copy_takers], shares[copy_takers]
-        self._copy_slots(n_copies, factors)
+        child_of, weights = child_of.repeat(n_copies), weights.repeat(n_copies)
+        child_of[copies] = takers[copy_takers]
+        weights[copies] *= shares[copy_takers]
+        rows, labels = level.rows.repeat(n_copies), level.labels.repeat(n_copies)
+        self.level = level._replace(rows=rows, labels=labels, weights=weights)
         return child_of, first_copy
-
-    def _copy_slots(self, n_copies: Array, factors: Array) -> None:
-        """Repeat each slot, and multiply the weight of each copy."""
-        level = self.level
-        rows, labels, y, weights = (
-            array.repeat(n_copies) if len(array) else array for array in level[1:5]
-        )
-        weights = weights * factors if len(weights) else factors.astype(float)
-        self.level = level._replace(rows=rows, labels=labels, y=y, weights=weights)
 
     def _descend(
         self, first_child: Array, child_of: Array, first_copy: Array | None
@@ -208,12 +221,13 @@ class Frontier:
         self, move: Move, first_copy: Array, spans: Array, is_open: Array
     ) -> None:
         """Count each child's entries, and then copy them into new memory."""
+        source = self._entries
         cursors = np.zeros((len(spans), len(is_open)), np.int64)
 
         def scatter(out: Array) -> None:
             in_parallel(
                 lambda strip: division.scatter_entries(
-                    self._source[spans[strip, 0] : spans[strip, -1]],
+                    source[spans[strip, 0] : spans[strip, -1]],
                     first_copy,
                     move.child_of,
                     is_open,
@@ -225,7 +239,7 @@ class Frontier:
                 self._threads,
             )
 
-        scatter(self._source[:0])
+        scatter(source[:0])
         ends = cursors.cumsum().reshape(cursors.shape)
         cursors[:] = ends - cursors
         self._spans[:, :-1], self._spans[:, -1] = cursors, ends[:, -1]

@@ -63,8 +63,7 @@ def grow(
     """
     settings, policy = recipe.settings, recipe.policy
     frontier = Frontier(recipe, root, used, threads)
-    n_trees = 1 if used is None or used.ndim == 1 else len(used)
-    total_weight = frontier.level.totals[:n_trees, WEIGHT].sum() / n_trees
+    total_weight = frontier.level.totals[:, WEIGHT].sum() / len(frontier.level.costs)
     least_gain = settings.min_impurity_decrease / recipe.unit * total_weight
     least_merit = settings.min_gain / (1.0 if policy.by_ratio else recipe.unit)
     least_merit = max(least_merit, NO_MERIT * policy.release_8)
@@ -73,13 +72,11 @@ def grow(
     while True:
         level, depth = frontier.level, len(records)
         is_open = _can_split(recipe, level) & (level.costs > least_cost * total_weight)
-        if depth == 0:
-            is_open[n_trees:] = False
         if depth == settings.max_depth or not len(root.spans) or not is_open.any():
             break
         on_level(depth + 1)
         splits, groups = _best_splits(recipe, root, frontier, is_open, draws)
-        accepted = is_open & (splits[:, SCORE] >= 0)
+        accepted = splits[:, SCORE] >= 0
         if least_gain or least_merit:
             accepted &= splits[:, GAIN] >= least_gain * (1 - 1e-12)
             accepted &= splits[:, MERIT] >= least_merit * (1 - 1e-12)
@@ -101,7 +98,6 @@ def grow(
     n = len(level.costs)
     leaves = (np.full((n, N_FIELDS), -1.0), np.zeros(n, int), np.full((n, 2), NO_ROW))
     records.append(Record(level.totals, level.centres, *leaves, np.empty(0, np.int32)))
-    records[0] = records[0].first(n_trees)
     return assemble(recipe, root, records)
 
 
@@ -118,27 +114,34 @@ def _best_splits(
 ) -> tuple[Array, Array]:
     """Each node's best candidate, and the value lists of those that are subsets."""
     n_columns, level = len(root.columns), frontier.level
-    windows = draws.for_nodes(len(is_open))
-    least_gains, reached = np.zeros((2, len(is_open)))
-    search = Search(
-        root.columns, root.rank_bits, draws.shuffled, windows, least_gains, reached
-    )
-    splits, sums = frontier.search(is_open, search)
+    nodes = is_open.nonzero()[0]
+    windows = draws.for_nodes(len(nodes))
+
+    def search(
+        at: Array | slice, least_gains: Array | None = None
+    ) -> tuple[Array, Array]:
+        zeros = np.zeros((2, len(chosen := nodes[at])))
+        least_gains = zeros[0] if least_gains is None else least_gains
+        shared = (root.columns, root.rank_bits, draws.shuffled)
+        task = Search(*shared, chosen, windows[at], least_gains, zeros[1])
+        return frontier.search(is_open, task)
+
+    found, sums = search(slice(None))
     # As in scikit-learn, a node that drew only useless columns draws more.
-    while recipe.n_drawn < n_columns:
-        retry = is_open & (splits[:, SCORE] < 0) & (windows[:, HIGH] < n_columns)
-        if not retry.any():
-            break
-        windows[:, LOW] = np.where(retry, windows[:, HIGH], n_columns)
-        windows[retry, HIGH] *= 2
-        more = frontier.search(is_open, search)
-        for known, new in zip((splits, sums), more, strict=True):
-            known[retry] = new[retry]
+    n_drawn = recipe.n_drawn
+    while n_drawn < n_columns and len(at := (found[:, SCORE] < 0).nonzero()[0]):
+        windows[at, LOW], windows[at, HIGH] = n_drawn, 2 * n_drawn
+        found[at], sums[at] = search(at)
+        n_drawn *= 2
     if recipe.policy.release_8:
         average = np.where(sums[:, 1], sums[:, 0] / np.maximum(sums[:, 1], 1), np.inf)
-        least_gains[:] = average - AVERAGE_SLACK * math.log(2) * level.totals[:, WEIGHT]
-        windows[:, LOW] = 0
-        splits, _ = frontier.search(is_open, search)
+        least = average - AVERAGE_SLACK * math.log(2) * level.totals[nodes, WEIGHT]
+        at = ((found[:, SCORE] >= 0) & (found[:, GAIN] < least)).nonzero()[0]
+        if len(at):
+            windows[:, LOW] = 0
+            found[at] = search(at, least[at])[0]
+    splits = np.full((len(is_open), N_FIELDS), -1.0)
+    splits[nodes] = found
     if not frontier.groups.size:
         return splits, np.empty(0, np.int32)
     counts = group_sizes(root, splits)

@@ -41,10 +41,6 @@ class Record(NamedTuple):
     neighbours: Array
     groups: Array
 
-    def first(self, n_nodes: int) -> "Record":
-        """Without the later nodes, which must be leaves."""
-        return Record._make([*(field[:n_nodes] for field in self[:-1]), self.groups])
-
 
 def group_sizes(root: Presorted, splits: Array) -> Array:
     is_category = root.columns[splits[:, SPLIT_COLUMN].astype(int), N_CATEGORIES] > 0

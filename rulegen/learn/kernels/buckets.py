@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulegen.jit import routine
+from rulegen.jit import inlined, routine
 from rulegen.learn.kernels.criteria import is_allowed, two_way_gain
 from rulegen.learn.kernels.layout import (
     COUNT,
@@ -91,19 +91,19 @@ def fill_buckets(
     return n
 
 
-@routine
+@inlined
 def add(tally: Array, other: Array, sign: float) -> None:
     for k in range(len(tally)):
         tally[k] += sign * other[k]
 
 
-@routine
+@inlined
 def copy(tally: Array, other: Array, factor: float) -> None:
     for k in range(len(tally)):
         tally[k] = factor * other[k]
 
 
-@routine
+@inlined
 def consider(
     left: Array,
     total: Array,

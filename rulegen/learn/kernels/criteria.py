@@ -2,7 +2,7 @@
 
 import math
 
-from rulegen.jit import routine
+from rulegen.jit import inlined, routine
 from rulegen.learn.kernels.layout import COUNT, SUMS, WEIGHT, Policy
 from rulegen.routes import Array
 
@@ -40,9 +40,15 @@ def _two_way_term(
     return left + gain_term(all_amount - amount, all_weight - weight, mean, squared)
 
 
-@routine
+@inlined
 def two_way_gain(left: Array, total: Array, policy: Policy) -> float:
     gain = 0.0
+    if policy.squared:  # the sum of `gain_term`s, with the divisions taken out
+        weight, whole = left[WEIGHT], total[WEIGHT]
+        share = weight / whole
+        for k in range(SUMS, SUMS + n_sums(policy)):
+            gain += (left[k] - share * total[k]) ** 2
+        return gain / (share * (whole - weight)) if 0 < share < 1 else 0.0
     for k in range(SUMS, SUMS + n_sums(policy)):
         gain += _two_way_term(
             left[k], left[WEIGHT], total[k], total[WEIGHT], policy.squared
@@ -92,7 +98,7 @@ def is_large_enough(count: float, weight: float, least: float, policy: Policy) -
     return count > 0 and size >= least and weight >= policy.min_weight
 
 
-@routine
+@inlined
 def is_allowed(left: Array, total: Array, least: float, policy: Policy) -> bool:
     """Whether both branches meet the limits. `least` is the fewest rows in either."""
     is_poisson = policy.n_classes == 0 and not policy.squared

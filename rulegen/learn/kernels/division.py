@@ -161,20 +161,34 @@ def tally_nodes(level: Level, policy: Policy) -> None:
 
 
 @kernel
+def select_entries(run: Array, slots: Array, out: Array, spans: Array) -> None:
+    """Copy one strip's entries for each root, from `spans[0]` on, and note the ends.
+
+    `slots` has each root's slot for each row, or -1 if it does not use the row.
+    """
+    end = np.uint64(spans[0])
+    for root in range(len(slots)):
+        for i in range(len(run)):
+            slot = slots[root, run[i] & SLOT_MASK]
+            out[end] = run[i] & ~SLOT_MASK | np.uint64(slot)
+            end += np.uint64(slot >= 0)
+        spans[root + 1] = end
+
+
+@kernel
 def partition_two_way(
-    source: Array,
+    entries: Array,
     spans: Array,
     first_child: Array,
     starts: Array,
     is_open: Array,
     moved: Array,
     spare: Array,
-    out: Array,
     out_spans: Array,
 ) -> None:
-    """Divide some strips' entries stably, keeping those of open children.
+    """Divide some strips' entries stably and in place, keeping those of open children.
 
-    `out` may be `source`. `starts` are the children's first slots.
+    `starts` are the children's first slots.
     """
     for strip in range(len(spans)):
         end = np.uint64(spans[strip, 0])
@@ -186,11 +200,11 @@ def partition_two_way(
             begin, n_right = end, np.uint64(0)
             if is_open[child] or is_open[child + 1]:
                 boundary = np.uint64(starts[child + 1])
-                run = source[spans[strip, node] : spans[strip, node + 1]]
+                run = entries[spans[strip, node] : spans[strip, node + 1]]
                 for i in range(len(run)):
                     # Each entry is written to both sides, as a branch would be mispredicted.
                     slot = np.uint64(moved[run[i] & SLOT_MASK])
-                    out[end] = spare[n_right] = run[i] & ~SLOT_MASK | slot
+                    entries[end] = spare[n_right] = run[i] & ~SLOT_MASK | slot
                     end += np.uint64(slot < boundary)
                     n_right += np.uint64(slot >= boundary)
             if not is_open[child]:
@@ -198,7 +212,7 @@ def partition_two_way(
             out_spans[strip, child + 1] = end
             if is_open[child + 1]:
                 for j in range(n_right):
-                    out[end + j] = spare[j]
+                    entries[end + j] = spare[j]
                 end += n_right
             out_spans[strip, child + 2] = end
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulegen.jit import routine
+from rulegen.jit import inlined, routine
 from rulegen.routes import Array
 
 COUNT, WEIGHT, SUMS = range(3)
@@ -83,7 +83,7 @@ def key_of(entry: np.uint64) -> int:
     return np.int64(entry >> SLOT_BITS)  # type: ignore[return-value]
 
 
-@routine
+@inlined
 def first_above(entries: Array, start: int, stop: int, key: int) -> int:
     """The first entry in [start, stop) with a key above `key`, by galloping."""
     step = 1

@@ -39,6 +39,7 @@ from rulegen.learn.kernels.layout import (
     first_above,
     key_of,
 )
+from rulegen.learn.kernels.screening import MAX_SCREENED, NO_KEY, could_gain
 from rulegen.learn.kernels.thresholds import best_threshold, block_size
 from rulegen.routes import Array
 
@@ -56,9 +57,10 @@ class Search(NamedTuple):
     columns: Array  # as `Presorted.columns`
     rank_bits: int
     shuffled: Array  # (n_columns,) int64
-    draws: Array  # (n_nodes, 5) int64
-    least_gains: Array  # (n_nodes,): a column must gain this much
-    # (n_nodes,): a gain that some column has reached. Threads race on it harmlessly,
+    nodes: Array  # (n,) int64: those to search. The other arrays follow their order.
+    draws: Array  # (n, 5) int64
+    least_gains: Array  # (n,): a column must gain this much
+    # (n,): a gain that some column has reached. Threads race on it harmlessly,
     # as it only lets them skip cuts that would lose.
     reached: Array
 
@@ -95,14 +97,18 @@ def search_strips(
     buckets, extents, tallies, order, sides, best = work
     total, gaps, left, direction = tallies[0], tallies[1], tallies[2], tallies[3]
     missing_rank = (1 << search.rank_bits) - 1
-    for task in range(len(spans) * len(level.costs)):
-        strip, node = divmod(task, len(level.costs))
-        if spans[strip, node] == spans[strip, node + 1]:
-            continue
+    # Where only the greatest gain matters, a column that cannot have it is passed over.
+    by_gain = not (policy.by_ratio or policy.release_8)
+    screens = by_gain and policy.squared and policy.n_classes <= 2
+    for task in range(len(spans) * len(search.nodes)):
+        strip, at = divmod(np.uint64(task), np.uint64(len(search.nodes)))
+        node = np.uint32(search.nodes[at])
         targets = Targets(level.labels, level.y, level.weights, level.centres[node])
         tolerance = max(level.costs[node] * TOLERANCE, 1e-300)
-        draw, stop = search.draws[node], spans[strip, node]
+        draw, stop = search.draws[at], spans[strip, node]
         while stop < spans[strip, node + 1]:
+            if by_gain and found[at, SCORE] * TOLERANCE > 1 - TOLERANCE / 2:
+                break  # the branches are pure
             start = stop
             base = key_of(entries[start]) & ~missing_rank
             stop = first_above(
@@ -115,12 +121,21 @@ def search_strips(
                     continue
 
             is_ordered = search.columns[column, N_CATEGORIES] == 0
-            known_stop = stop
-            if key_of(entries[stop - 1]) == base + missing_rank:
-                known_stop = first_above(entries, start, stop, base + missing_rank - 1)
-            size = block_size(known_stop - start) if is_ordered else 1
             implicit = base + search.columns[column, IMPLICIT]
             has_implicit = stop - start < level.totals[node, COUNT]
+            last_key, known_stop = key_of(entries[stop - 1]), stop
+            if not has_implicit and key_of(entries[start]) == last_key:
+                continue
+            if last_key == base + missing_rank:
+                known_stop = first_above(entries, start, stop, base + missing_rank - 1)
+            elif screens and stop - start <= MAX_SCREENED:
+                bar = search.reached[at] - 2 * tolerance
+                run, rest = entries[start:stop], implicit if has_implicit else NO_KEY
+                if bar > 0 and not could_gain(
+                    run, rest, is_ordered, targets, level.totals[node], bar
+                ):
+                    continue
+            size = block_size(known_stop - start) if is_ordered else 1
             cut = -1
             if policy.random_cuts and is_ordered and start < known_stop:
                 low, high = key_of(entries[start]), key_of(entries[known_stop - 1])
@@ -172,7 +187,7 @@ def search_strips(
                 consider(left, total, cut, policy.min_leaf, tolerance, policy, best)
                 best[SIDE] = side if has_gaps else NO_SIDE
             elif is_ordered:
-                to_beat = 0.0 if policy.by_ratio else search.reached[node]
+                to_beat = 0.0 if policy.by_ratio else search.reached[at]
                 best_threshold(
                     entries,
                     targets,
@@ -208,10 +223,10 @@ def search_strips(
 
             gain, weight = max(0.0, best[GAIN]), level.totals[node, WEIGHT]
             if search.columns[column, IN_AVERAGE]:
-                averages[node, 0] += gain
-                averages[node, 1] += 1
-            if gain > search.reached[node]:
-                search.reached[node] = gain
+                averages[at, 0] += gain
+                averages[at, 1] += 1
+            if gain > search.reached[at]:
+                search.reached[at] = gain
             best[GAIN], best[MERIT] = gain, gain / weight
             best[SCORE] = np.rint(gain / tolerance)
             if policy.by_ratio:
@@ -227,7 +242,7 @@ def search_strips(
                     )
                 best[MERIT] = gain / split_info if split_info > 0 else 0.0
                 best[SCORE] = np.rint(best[MERIT] / TOLERANCE)
-            if best[SCORE] <= found[node, SCORE] or gain < search.least_gains[node]:
+            if best[SCORE] <= found[at, SCORE] or gain < search.least_gains[at]:
                 continue
             best[SPLIT_COLUMN] = column
             if is_ordered:
@@ -239,7 +254,7 @@ def search_strips(
                 for i in range(n_known):
                     code, branch = extents[i, KEY] - base, sides[i] ^ sides[0]
                     groups[strip, level.starts[node] + i] = 2 * code + branch
-            copy(found[node], best, 1.0)
+            copy(found[at], best, 1.0)
 
 
 @routine
