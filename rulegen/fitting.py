@@ -58,10 +58,10 @@ class Fitting:
         self.learner = Learner(dataset, settings, validation, report)
 
     def findings(self, model: TreeModel) -> Iterator[str]:
-        """What about the trained tree deserves a second look."""
-        recipe, target = self.learner.recipe, model.target
+        """What about the trained model deserves a second look."""
+        recipe = self.learner.recipe
         settings = recipe.settings
-        if (settings.algorithm, settings.prune, recipe.prune) == (
+        if (recipe.algorithm, settings.prune, recipe.prune) == (
             "cart",
             None,
             "pessimistic",
@@ -70,28 +70,34 @@ class Fitting:
                 f"Under {max(MIN_ROWS_FOR_CV, 2 * settings.folds)} rows are too few to "
                 "choose a size by cross-validation, so pruning was pessimistic."
             )
-        leaves = [model.tree.nodes[i] for i in model.tree.rule_numbers]
-        answers = {target.answer(leaf.value) for leaf in leaves}
-        if target.positive is not None and len(leaves) > 1 and len(answers) == 1:
-            risks = [leaf.value[target.positive] for leaf in leaves]
-            yield (
-                f"Every rule predicts {quoted(answers.pop())}: the probability of "
-                f"{quoted(target.classes[target.positive])} runs from {min(risks):.3g} to "
-                f"{max(risks):.3g}, and the cutoff is {target.cutoff:g}. Use the "
-                "probabilities, or set a cutoff in that range."
-            )
-        if leak := _leaking_column(model):
-            yield (
-                f"{quoted(leak)} alone predicts the target. If it is not known until "
-                "the target is, it is a leak: leave it out with ignore."
-            )
         for column in model.columns:
             if column.kind in ("date", "timestamp"):
                 yield (
-                    f"The rules test the {column.kind} {quoted(column.name)}, so all rows "
-                    "later than these go one way. If it says when a row was recorded, "
-                    "it may be a leak: leave it out with ignore."
+                    f"The rules test the {column.kind} {quoted(column.name)}, so all "
+                    "rows later than these go one way. If it says when a row was "
+                    "recorded, it may be a leak: leave it out with ignore."
                 )
+        if model.combine is None:
+            yield from _about_the_rules(model)
+
+
+def _about_the_rules(model: TreeModel) -> Iterator[str]:
+    target = model.target
+    leaves = [model.tree.nodes[i] for i in model.tree.rule_numbers]
+    answers = {target.answer(leaf.value) for leaf in leaves}
+    if target.positive is not None and len(leaves) > 1 and len(answers) == 1:
+        risks = [leaf.value[target.positive] for leaf in leaves]
+        yield (
+            f"Every rule predicts {quoted(answers.pop())}: the probability of "
+            f"{quoted(target.classes[target.positive])} runs from {min(risks):.3g} to "
+            f"{max(risks):.3g}, and the cutoff is {target.cutoff:g}. Use the "
+            "probabilities, or set a cutoff in that range."
+        )
+    if leak := _leaking_column(model):
+        yield (
+            f"{quoted(leak)} alone predicts the target. If it is not known until "
+            "the target is, it is a leak: leave it out with ignore."
+        )
 
 
 def _leaking_column(model: TreeModel) -> str | None:

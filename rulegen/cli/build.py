@@ -7,7 +7,7 @@ import click
 
 from rulegen.cli.console import note
 from rulegen.cli.declared import with_options
-from rulegen.cli.figures import score_table
+from rulegen.cli.figures import score_table, size_table
 from rulegen.cli.training import (
     describe_model,
     input_paths,
@@ -66,12 +66,14 @@ def command(
     from rulegen.reviewing import measure
 
     with training(data, target, options) as fitting:
-        unseen = None if test or no_score else fitting.learner.score_unseen()
+        if not test and not no_score:
+            fitting.learner.score_unseen()
         model = fitting.learner.fit()
     describe_model(fitting, model)
 
     with working("Compiling and checking"):
-        evidence = unseen and Evidence(unseen[1], scores=unseen[0])
+        unseen = None if no_score else fitting.learner.unseen
+        evidence = unseen and Evidence(unseen.method, scores=unseen.scores)
         if test:
             evidence = measure(model, test, fitting.reading, note=note)
         sql = SqlOptions(dialect=dialect, table=table, oversize=oversize)
@@ -96,6 +98,8 @@ def command(
         scores[evidence.label] = dict(evidence.scores)
     parts = [preview(model, RULES_SHOWN, lang).rstrip()]
     parts += [score_table(scores)] if scores else []
+    if unseen and len(unseen.by_size) > 1:
+        parts += [size_table(unseen.by_size, unseen.method)]
     parts += [str(report), "\n".join(f"Wrote {path}" for path in paths)]
     note("")
     click.echo("\n\n".join(parts))

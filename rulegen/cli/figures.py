@@ -68,3 +68,17 @@ def class_tables(scores: Mapping[str, Any]) -> str:
         for label, counts in zip(labels, scores["confusion"], strict=True)
     ]
     return text + "\n\n" + aligned([["true \\ predicted", *labels], *confusion])
+
+
+def size_table(
+    by_size: Mapping[int, tuple[Mapping[str, Any], float]], method: str
+) -> str:
+    """What other limits on the number of rules would score."""
+    sets = [scores for scores, _ in by_size.values()]
+    lines = [
+        [SCORE_NAMES[key], *(figure(scores[key]) for scores in sets)]
+        for key in ("accuracy", "auc", "r2")
+        if key in sets[0]
+    ]
+    table = aligned([["rules", *map(figure, by_size)], *lines])
+    return f"Other sizes, by {method}; choose one with --max-leaf-nodes:\n{table}"

@@ -66,8 +66,18 @@ def describe_model(fitting: "Fitting", model: TreeModel) -> None:
 
     assert model.training is not None
     how = model.training
-    rules = counted(len(model.tree.rule_numbers), "rule")
-    note(f"Learnt {rules} by {how.algorithm} ({how.criterion}; pruning: {how.prune}).")
+    size = counted(model.n_leaves, "rule")
+    if model.combine is not None:
+        size += f" in {counted(len(model.trees), 'tree')}"
+    method = (
+        ""
+        if how.algorithm == "compact"
+        else f" ({how.criterion}; pruning: {how.prune})"
+    )
+    note(f"Learnt {size} by {how.algorithm}{method}.")
+    if how.oob_score is not None:
+        name = "accuracy" if model.target.classes else "R²"
+        note(f"The out-of-bag {name} is {how.oob_score:.4f}.")
     names = [column.name for column in model.columns]
     ranked = sorted(zip(how.importances, names, strict=True), key=lambda item: -item[0])
     if ranked:

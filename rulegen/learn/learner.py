@@ -6,25 +6,27 @@ import numpy as np
 
 from rulegen.errors import RulegenError
 from rulegen.jit import n_threads
+from rulegen.learn.compact.fit import Compact
+from rulegen.learn.forest import fit_forest
 from rulegen.learn.freeze import freeze, settle
 from rulegen.learn.grow import grow
 from rulegen.learn.grown import Grown
+from rulegen.learn.monotone import directions_by_column, make_monotone
 from rulegen.learn.presort import presort
 from rulegen.learn.pruning.cost_complexity import grow_and_cross_validate, prune_at
 from rulegen.learn.pruning.holdout import Holdout, hold_out, stratified_order
 from rulegen.learn.pruning.pessimistic import collapse, prune_pessimistic
 from rulegen.learn.pruning.validation import prune_early, prune_reduced_error
 from rulegen.learn.recipe import make_recipe
+from rulegen.learn.reruns import Fit, Unseen, rerun_by_folds
 from rulegen.learn.targets import make_target
 from rulegen.options.training import Settings
-from rulegen.routes import Array, reach_leaves
-from rulegen.scores import Scores, score, score_answers
+from rulegen.routes import Array
+from rulegen.scores import Scores, score
 from rulegen.table.encoded import Dataset, Rows
 from rulegen.tree.model import SizeScore, TreeModel
 
 DEFAULT_VALIDATION_SHARE = 0.25
-# Scoring trains once for each fold, or once in all from this many rows.
-SCORING_FOLDS, ROWS_FOR_ONE_FOLD = 5, 10_000
 
 
 class Learner:
@@ -39,14 +41,30 @@ class Learner:
     ) -> None:
         self.target = make_target(data, settings)
         self.recipe = make_recipe(data, settings)
+        self.unseen: Unseen | None = None
+        self._directions = directions_by_column(self.recipe)
         self._validation, self._report = validation, report
         self._threads = n_threads(settings.n_jobs)
         self._root = presort(data, self._threads)
 
     def fit(self) -> TreeModel:
         """The model. This overwrites the sorted table, so it trains last."""
-        grown, trained_on, curve = self._fit(None)
-        return freeze(grown, self.recipe, self._root, self.target, trained_on, curve)
+        recipe = self.recipe
+        if recipe.algorithm == "forest":
+            forest = fit_forest(
+                recipe, self._root, self.target, None, self._threads, self._report
+            )
+            if forest.oob_scores:
+                self.unseen = Unseen(forest.oob_scores, "out of bag")
+            return forest.model
+        fit = self._fit(None)
+        curve = fit.curve
+        if self.unseen and self.unseen.by_size:
+            # The method's own loss stands for the size that it chose on all the rows.
+            losses = {size: loss for size, (_, loss) in self.unseen.by_size.items()}
+            losses.setdefault(fit.grown.n_leaves, self.unseen.loss)
+            curve = tuple(SizeScore(*point) for point in sorted(losses.items()))
+        return freeze(fit.grown, recipe, self._root, self.target, fit.rows, curve)
 
     def score(self, model: TreeModel) -> Scores:
         """The scores of the fitted model on the whole table."""
@@ -57,40 +75,12 @@ class Learner:
         )
         return score(model, Rows(data.values, places, data.target))
 
-    def score_unseen(self) -> tuple[Scores, str] | None:
-        """Scores of the whole method, pruning included, on rows it was not given.
+    def score_unseen(self) -> None:
+        """Set `unseen` by reruns of the whole method. A forest's `fit` sets it itself."""
+        if self.recipe.algorithm != "forest":
+            self.unseen = rerun_by_folds(self.recipe, self.target, self._fit)
 
-        Also says how they were got. None if the table is too small to spare a row.
-        """
-        data = self.recipe.data
-        n_rows = len(data.target)
-        n_folds = min(SCORING_FOLDS, n_rows)
-        order = stratified_order(data.target, self.recipe.seeded(2))
-        folds = [np.sort(order[fold::n_folds]) for fold in range(n_folds)]
-        method = f"{n_folds}-fold cross-validation"
-        if n_rows >= ROWS_FOR_ONE_FOLD:
-            folds, method = folds[:1], "held-out rerun"
-        answers = []
-        for held in folds:
-            given = np.ones(n_rows, bool)
-            given[held] = False
-            if np.count_nonzero(self.recipe.weights_of(np.flatnonzero(given))) < 2:
-                return None
-            grown = self._fit(given)[0]
-            leaves = reach_leaves(grown.routes, data.values[held])
-            answers.append((grown.values * self.recipe.y_scale, leaves))
-        offsets = np.cumsum([0, *(len(values) for values, _ in answers)])
-        values = np.concatenate([values for values, _ in answers])
-        leaves = np.concatenate(
-            [a[1] + n for a, n in zip(answers, offsets, strict=False)]
-        )
-        truth = data.target[np.concatenate(folds)]
-        return score_answers(self.target, truth, values, leaves), method
-
-    def _fit(
-        self, given: Array | None
-    ) -> tuple[Grown, Array | None, tuple[SizeScore, ...]]:
-        """The tree of the `given` rows, the rows it was grown on, and its size curve."""
+    def _fit(self, given: Array | None) -> Fit:
         recipe, root = self.recipe, self._root
         holdout = None
         if recipe.prune in ("reduced-error", "early"):
@@ -98,7 +88,21 @@ class Learner:
         used = given
         if not recipe.weights.all():
             used = recipe.weights > 0 if given is None else given & (recipe.weights > 0)
+        if recipe.algorithm == "compact":
+            self._report("searching")
+            compact = Compact(recipe, root, self.target, used, self._threads)
+            return Fit(
+                self._finished(compact.tree(), None),
+                given,
+                largest=compact.largest,
+                of_size=lambda size: self._finished(compact.tree(size), None),
+            )
+        grown, curve = self._greedy(used)
+        return Fit(self._finished(grown, holdout), given, curve)
 
+    def _greedy(self, used: Array | None) -> tuple[Grown, tuple[SizeScore, ...]]:
+        """Grown, and pruned in each way that needs no validation rows."""
+        recipe, root = self.recipe, self._root
         curve: tuple[SizeScore, ...] = ()
         if recipe.prune == "cv":
             grown, curve = grow_and_cross_validate(
@@ -121,11 +125,17 @@ class Learner:
             grown = prune_pessimistic(
                 grown, recipe, rows if used is None else rows[used]
             )
-        grown = settle(grown, recipe, root)
+        return grown, curve
+
+    def _finished(self, grown: Grown, holdout: Holdout | None) -> Grown:
+        recipe = self.recipe
+        grown = settle(grown, recipe, self._root)
         if holdout is not None:
             prune = prune_early if recipe.prune == "early" else prune_reduced_error
             grown = prune(grown, holdout, self.target)
-        return grown, given, curve
+        if self._directions:
+            grown = make_monotone(grown, recipe, self.target, self._directions)
+        return grown
 
     def _set_aside(self, given: Array | None) -> tuple[Array | None, Holdout]:
         """The rows left to grow on, and the validation rows."""

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral
-from typing import NamedTuple
 
 import numpy as np
 
 from rulegen.errors import RulegenError
+from rulegen.learn.algorithms import ALGORITHMS, Algorithm, with_algorithm
 from rulegen.learn.kernels.layout import MULTIWAY, SINGLE, SUBSET, Policy
 from rulegen.learn.targets import row_weights
 from rulegen.options.training import Settings
@@ -15,21 +15,6 @@ from rulegen.routes import Array
 from rulegen.scores import binary_scale
 from rulegen.table.encoded import Dataset
 
-
-class Algorithm(NamedTuple):
-    criterion: str
-    prune: str
-    min_samples_leaf: int = 1
-    # One branch for each value, and rows with a gap shared between the branches.
-    is_quinlans: bool = False
-    release_8: bool = False
-
-
-ALGORITHMS = {
-    "cart": Algorithm("gini", "cv"),
-    "id3": Algorithm("entropy", "none", is_quinlans=True),
-    "c4.5": Algorithm("gain_ratio", "pessimistic", 2, is_quinlans=True, release_8=True),
-}
 # friedman_mse ranks the splits of a node as variance does.
 SYNONYMS = {
     "log_loss": "entropy",
@@ -60,22 +45,30 @@ class Recipe:
     min_split: float
     n_drawn: int
 
+    @property
+    def algorithm(self) -> str:
+        return str(self.settings.algorithm)
+
     def seeded(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.random_state or 0, *purpose])
+
+    def mean_loss(self, summed: float, rows: Array) -> float:
+        """A squared loss over these rows as their mean, in the target's own units.
+
+        Rounded, so that the order in which rows were summed does not show.
+        """
+        mean = max(0.0, float(summed)) / (float(self.weights_of(rows).sum()) or 1)
+        return float(f"{min(mean * self.y_scale * self.y_scale, 1e308):.9g}")
 
     def weights_of(self, rows: Array) -> Array:
         return self.weights[rows] if len(self.weights) else np.ones(len(rows))
 
 
 def make_recipe(data: Dataset, settings: Settings) -> Recipe:
-    algorithm = ALGORITHMS[settings.algorithm]
-    criterion = _criterion(data, settings)
+    settings = with_algorithm(settings, len(data.classes))
+    algorithm = ALGORITHMS[str(settings.algorithm)]
+    criterion = _criterion(data, settings, algorithm)
     n_rows, n_columns = data.values.shape
-    if algorithm.is_quinlans and settings.category_split:
-        raise RulegenError(
-            f"{settings.algorithm} has one branch for each value. "
-            "Remove category_split, or use algorithm cart."
-        )
     shape = SINGLE if settings.category_split == "single" else SUBSET
 
     weights, weight_scale = row_weights(data, settings), 1.0
@@ -109,7 +102,7 @@ def make_recipe(data: Dataset, settings: Settings) -> Recipe:
         data,
         settings,
         criterion,
-        _prune(settings, int(np.count_nonzero(weights)) or n_rows),
+        _prune(settings, algorithm.prune, int(np.count_nonzero(weights)) or n_rows),
         policy,
         labels,
         y,
@@ -122,8 +115,7 @@ def make_recipe(data: Dataset, settings: Settings) -> Recipe:
     )
 
 
-def _criterion(data: Dataset, settings: Settings) -> str:
-    algorithm = ALGORITHMS[settings.algorithm]
+def _criterion(data: Dataset, settings: Settings, algorithm: Algorithm) -> str:
     if algorithm.is_quinlans and not data.classes:
         raise RulegenError(
             f'{settings.algorithm} predicts classes, and "{data.target_name}" was read '
@@ -145,8 +137,7 @@ def _criterion(data: Dataset, settings: Settings) -> str:
     return criterion
 
 
-def _prune(settings: Settings, n_rows: int) -> str:
-    default = ALGORITHMS[settings.algorithm].prune
+def _prune(settings: Settings, default: str, n_rows: int) -> str:
     if default == "cv" and n_rows < max(MIN_ROWS_FOR_CV, 2 * settings.folds):
         default = "pessimistic"
     if settings.ccp_alpha is not None:

@@ -1,5 +1,6 @@
 """Options for growing and pruning a tree."""
 
+import csv
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -7,6 +8,7 @@ from typing import Any
 
 from rulegen.errors import RulegenError
 from rulegen.options.declare import Options, option
+from rulegen.tree.limits import MAX_TREES
 
 
 def rows_or_share(text: str) -> int | float:
@@ -24,19 +26,26 @@ def share_or_file(text: str) -> float | str:
         return text
 
 
+def numbers_by_name(text: str) -> dict[str, float]:
+    pairs = [item.rpartition("=") for item in next(csv.reader([text]), [])]
+    if not all(name for name, _, _ in pairs):
+        raise ValueError("write NAME=NUMBER, with commas between")
+    return {name.strip(): float(number) for name, _, number in pairs}
+
+
 def class_weights(text: str) -> str | dict[str, float]:
-    if text == "balanced":
-        return text
-    pairs = (item.rpartition("=") for item in text.split(","))
-    return {label.strip(): float(weight) for label, _, weight in pairs}
+    return text if text == "balanced" else numbers_by_name(text)
 
 
 @dataclass(frozen=True)
 class Settings(Options):
     """Options that scikit-learn also has keep its meanings."""
 
-    algorithm: str = option(
-        "cart", "How to grow the tree.", choices=("cart", "c4.5", "id3")
+    algorithm: str | None = option(
+        None,
+        "How to learn. By default compact, or cart if an option is given that only the "
+        "greedy algorithms have.",
+        choices=("compact", "cart", "c4.5", "id3", "forest"),
     )
     criterion: str | None = option(
         None,
@@ -112,6 +121,14 @@ class Settings(Options):
         "How many columns each node draws: a number, a share, sqrt or log2.",
         parse=columns_to_try,
         metavar="N",
+    )
+    n_estimators: int = option(100, "The trees in a forest.", parse=int)
+    monotone: Any = option(
+        None,
+        "Columns in which the answer, or the positive class's probability, may only "
+        "rise or only fall, such as income=+1,debt=-1.",
+        parse=numbers_by_name,
+        metavar="COL=+1",
     )
     class_weight: Any = option(
         None,
@@ -189,6 +206,7 @@ _RANGES: dict[str, tuple[_Span | _Word, ...]] = {
     "min_gain": (_Span(0),),
     "min_impurity": (_Span(0),),
     "max_features": (_Span(1, whole=True), _SHARE, _Word("sqrt"), _Word("log2")),
+    "n_estimators": (_Span(1, MAX_TREES, whole=True),),
     "cutoff": (_Span(0, 1),),
     "random_state": (_Span(0, whole=True), _Word(None)),
     "n_jobs": (_Span(-math.inf, whole=True),),

@@ -119,7 +119,7 @@ def test_whole_weights_act_as_repeated_rows_and_zero_as_none():
         ({"prune": "cv", "validation": 0.2}, "uses no validation rows"),
         ({"validation": 1.5}, "between 0 and 1"),
         ({"prune": "cv", "folds": 60}, "too few"),
-        ({"algorithm": "id3", "category_split": "single"}, "one branch for each value"),
+        ({"algorithm": "id3", "category_split": "single"}, "id3 has no option category_split"),
     ],
 )
 def test_a_wrong_option_is_named(options, message):

@@ -1,0 +1,1 @@
+"""A search for the tree that does most with the fewest rules. `search` has the outline."""

@@ -1,0 +1,143 @@
+"""The outline of the compact search.
+
+1. Smooth the targets with a forest (`teacher`).
+2. Grow a tree somewhat too large, with lookahead (`lookahead`, `parity`).
+3. Drop its weakest leaves a few at a time, fitting every split again between (`refine`).
+4. Of the trees on that path, take the one whose loss and size together cost least.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulegen.learn.compact import teacher
+from rulegen.learn.compact.lookahead import PATIENCE, Lookahead
+from rulegen.learn.compact.parity import hidden_cuts
+from rulegen.learn.compact.refine import Refitter, drop_leaves
+from rulegen.learn.compact.sample import Sample
+from rulegen.learn.compact.sketch import Cut, Fork, Sketch, loss_of, n_leaves
+
+# Losses are shares of the loss of a single rule. They count as loss ** POWER / POWER, so
+# that the last errors are worth more than the first, and each doubling of the rules
+# must save DOUBLING_PRICE of that.
+POWER, DOUBLING_PRICE = 0.75, 0.05
+# Each rule must also save this many times the noise of one row, up to a limit.
+NOISE_PRICE, MAX_RULE_PRICE = 5.0, 0.1
+# A forest of fewer rows would be no wiser than the tree.
+MIN_ROWS_TO_SMOOTH = 50
+# The first tree is grown at this share of the price that the greedy tree suggests.
+OVERSHOOT = 0.5
+FIRST_REFITS, DROPPED_SHARE = 3, 0.08
+
+
+@dataclass(frozen=True)
+class Prices:
+    unsplit: float  # the loss of a single rule
+    doubling: float
+    rule: float
+
+    def cost(self, loss: float, size: int) -> float:
+        share = max(0.0, loss / self.unsplit) + self.rule * size
+        return round(float(share**POWER) / POWER + self.doubling * math.log2(size), 9)
+
+    def of_one_more(self, loss: float, size: int) -> float:
+        """The loss that one more leaf must save."""
+        share = max(0.0, loss / self.unsplit) + self.rule * size
+        doubling = self.doubling / math.log(2) / size * float(share ** (1 - POWER))
+        return self.unsplit * (self.rule + doubling)
+
+
+def search(
+    real: Sample,
+    depth: int,
+    max_leaves: int | None,
+    random: np.random.Generator,
+    threads: int,
+) -> tuple[Sample, Sketch, list[Sketch]]:
+    """The smoothed sample, the chosen tree, and the path it is from, largest first."""
+    whole = real.summands.sum(0)
+    if real.variance(whole) <= 1e-12 or depth == 0:
+        return real, None, [None]
+    forced = hidden_cuts(real)
+    sample, noise = _smoothed(real, forced, random, threads)
+    # Where one class is rare, rules are read for their risks, and ranking takes more.
+    minority = 1 - whole[1:-1].max() / whole[0] if real.goals.shape[1] > 1 else 1
+    prices = Prices(
+        loss_of(None, sample),
+        0.0 if max_leaves else DOUBLING_PRICE * min(1, 4 * minority),
+        float(np.clip(NOISE_PRICE * noise / whole[0], 1e-6, MAX_RULE_PRICE)),
+    )
+    alpha = _first_alpha(sample, prices, depth, max_leaves)
+    starts = [
+        Lookahead(sample, alpha).grow(sample.rows, depth, cuts)
+        for cuts in ([[], forced] if forced else [[]])
+    ]
+    path = _path(min(starts, key=lambda start: start[1])[0], sample, max_leaves)
+    allowed = [
+        tree for tree in reversed(path) if n_leaves(tree) <= (max_leaves or math.inf)
+    ]
+    chosen = min(
+        allowed, key=lambda tree: prices.cost(loss_of(tree, sample), n_leaves(tree))
+    )
+    return sample, _flawless(chosen, real), path
+
+
+def _smoothed(
+    real: Sample, forced: list[Cut], random: np.random.Generator, threads: int
+) -> tuple[Sample, float]:
+    """The sample to fit, and the share of the target's variance that seems to be noise."""
+    grid: Sketch = None
+    for cut in forced:
+        grid = Fork(cut, grid, grid)
+    noise = loss_of(grid, real) / loss_of(None, real)
+    if len(real.rows) < MIN_ROWS_TO_SMOOTH:
+        return real, noise
+    sample, error = teacher.smooth(real, random, threads)
+    forest_noise = error / real.variance(real.summands.sum(0))
+    # A forest that misses the hidden columns would only blur them.
+    return (real, noise) if forced and noise < forest_noise else (sample, forest_noise)
+
+
+def _first_alpha(
+    sample: Sample, prices: Prices, depth: int, max_leaves: int | None
+) -> float:
+    """A price for each leaf at which a tree comes out a little larger than is wanted."""
+    alpha, best = prices.unsplit / 8, (math.inf, prices.unsplit, 1)
+    while alpha > prices.unsplit * prices.rule * OVERSHOOT:
+        cost, size = sample.greedy(sample.rows, alpha, depth, PATIENCE)
+        if max_leaves and size > 1.5 * max_leaves:
+            return alpha
+        loss = cost - alpha * size
+        best = min(best, (prices.cost(loss, size), loss, size))
+        if size > 4 * best[2] and not max_leaves:
+            break
+        alpha /= 2
+    return OVERSHOOT * prices.of_one_more(best[1], max(best[2], 4))
+
+
+def _path(tree: Sketch, sample: Sample, max_leaves: int | None) -> list[Sketch]:
+    refitter = Refitter(sample)
+    for _ in range(FIRST_REFITS):
+        tree = refitter.refit(tree, sample.rows)
+    path = [tree]
+    while tree is not None:
+        count = max(1, int(DROPPED_SHARE * tree.n_leaves))
+        if max_leaves and tree.n_leaves > max_leaves:
+            count = min(count, tree.n_leaves - max_leaves)
+        path.append(
+            tree := refitter.refit(drop_leaves(tree, sample, count), sample.rows)
+        )
+    return path
+
+
+def _flawless(tree: Sketch, real: Sample) -> Sketch:
+    """If the tree can be made to fit the real rows exactly, smoothing only blurred them."""
+    refitter, exact, loss = Refitter(real), tree, loss_of(tree, real)
+    if loss > 0.1 * loss_of(None, real):
+        return tree
+    for _ in range(FIRST_REFITS):
+        exact = refitter.refit(exact, real.rows)
+    while exact and loss_of(exact, real) - exact.price < 1e-9 * len(real.rows):
+        tree, exact = exact, refitter.refit(drop_leaves(exact, real, 1), real.rows)
+    return tree
