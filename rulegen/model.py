@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rulegen.emit.formats import compile_model
+from rulegen.emit.formats import FORMATS, compile_model, unheeded
 from rulegen.errors import RulegenError
 from rulegen.files import write_whole
 from rulegen.options.declare import distribute
@@ -149,6 +149,15 @@ class Model:
     def compile(self, format: str, data: Any = None, **options: Any) -> str | bytes:
         """Any output of `rulegen compile`. Figures on `data` stand beside training's."""
         sql, review, reading = distribute(options, SqlOptions, ReviewOptions, Reading)
+        given = [
+            name
+            for group in (sql, review, reading)
+            for name in group.declared()
+            if getattr(group, name) != getattr(type(group), name)
+        ]
+        why = unheeded(format, given, data is not None, str)
+        if why and format in FORMATS:
+            raise RulegenError(why)
         evidence = None
         if data is not None:
             from rulegen.reviewing import measure

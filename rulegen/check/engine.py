@@ -40,6 +40,12 @@ class Engine(ABC):
     ) -> list[Row]:
         """The rows of the query `before` TABLE `after`. Nothing is left behind."""
 
+    def select_each(
+        self, queries: Sequence[tuple[str, str]], table: Sequence[Stored]
+    ) -> list[list[Row]]:
+        """`select_from` for each `before` and `after`."""
+        return [self.select_from(before, table, after) for before, after in queries]
+
     @abstractmethod
     def fetch(self, query: str) -> Iterator[list[Row]]:
         """The rows of a query, in batches."""
@@ -54,6 +60,11 @@ class Engine(ABC):
 
     def run(self, sql: str, columns: Sequence[Column], cells: Cells) -> list[Row]:
         """The answer for each row, as a tuple of one. `cells` are by column."""
+        return self.run_each([sql], columns, cells)[0]
+
+    def run_each(
+        self, sqls: Sequence[str], columns: Sequence[Column], cells: Cells
+    ) -> list[list[Row]]:
         table = [
             store(*pair, may_mix=self.mixes_types)
             for pair in zip(columns, cells, strict=True)
@@ -61,9 +72,14 @@ class Engine(ABC):
         n_rows = len(cells[0]) if cells else 1
         names = (column.name for column in columns)
         key = free_name("rulegen_row", names, DIALECTS[self.dialect])
-        before, after = self._around_table(sql, self.quote(key))
+        queries = [self._around_table(sql, self.quote(key)) for sql in sqls]
         numbered = [Stored(key, "integer", range(n_rows)), *table]
-        rows = self.select_from(before, numbered, after) if n_rows else []
+        if not n_rows:
+            return [[] for _ in sqls]
+        results = self.select_each(queries, numbered)
+        return [self._in_order(rows, n_rows) for rows in results]
+
+    def _in_order(self, rows: Sequence[Row], n_rows: int) -> list[Row]:
         answers = {row[0]: row[-1:] for row in rows}
         if len(rows) != n_rows or answers.keys() != set(range(n_rows)):
             raise RulegenError(

@@ -52,11 +52,17 @@ class _Embedded(Engine):
     def select_from(
         self, before: str, table: Sequence[Stored], after: str
     ) -> list[Row]:
+        return self.select_each([(before, after)], table)[0]
+
+    def select_each(
+        self, queries: Sequence[tuple[str, str]], table: Sequence[Stored]
+    ) -> list[list[Row]]:
+        """Loading a wide table costs more than scoring it, so it is done once."""
         with self.refusing():
             try:
                 self.load(table)
-                batches = self.fetch(f"{before}temp.{_SCRATCH}{after}")
-                return [row for rows in batches for row in rows]
+                whole = (f"{before}temp.{_SCRATCH}{after}" for before, after in queries)
+                return [[row for rows in self.fetch(q) for row in rows] for q in whole]
             finally:
                 self.connection.execute(f"DROP TABLE IF EXISTS temp.{_SCRATCH}")
 

@@ -145,7 +145,7 @@ class SqlCode:
 
     def run(self, batch: Batch) -> Answers:
         columns = batch.model.columns
-        results = (self.engine.run(text, columns, batch.cells) for text in self.texts)
+        results = self.engine.run_each(self.texts, columns, batch.cells)
         # Without columns the engine sees a single row.
         copies = 1 if columns else len(batch.numbers)
         return [[answer for (answer,) in rows] * copies for rows in results]

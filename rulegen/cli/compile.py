@@ -10,7 +10,7 @@ from click.core import ParameterSource
 
 from rulegen.cli.console import note, progress
 from rulegen.cli.declared import with_options
-from rulegen.emit.formats import FORMATS, compile_model, format_of
+from rulegen.emit.formats import FORMATS, compile_model, format_of, unheeded
 from rulegen.files import write_whole
 from rulegen.options.declare import distribute
 from rulegen.options.review import ReviewOptions
@@ -121,19 +121,6 @@ def _refuse_unheeded(
     """An option that would do nothing is refused, lest its user rely on it."""
     source = click.get_current_context().get_parameter_source
     given = [name for name in options if source(name) != ParameterSource.DEFAULT]
-    entry = FORMATS.get(format)
-    for name in [*given, *["recount"] * recount]:
-        flag = "--" + name.replace("_", "-")
-        if name == "recount" or name in Reading.declared():
-            if not has_data:
-                raise click.UsageError(f"{flag} needs DATA.")
-        elif entry is None or name not in entry.heeds:
-            formats = ", ".join(
-                k for k, other in FORMATS.items() if name in other.heeds
-            )
-            raise click.UsageError(
-                f"{flag} does not apply to {format}, only to {formats}."
-            )
-    has_figures = entry and "evidence" in entry.takes and "brief" not in given
-    if has_data and not recount and not has_figures:
-        raise click.UsageError("This output shows no figures. Leave out DATA.")
+    given += ["recount"] * recount
+    if why := unheeded(format, given, has_data, lambda n: "--" + n.replace("_", "-")):
+        raise click.UsageError(why)

@@ -1,6 +1,7 @@
 """The one table of output formats. An emitter is imported only when it is used."""
 
 import importlib
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from rulegen.emit.evidence import Evidence
 from rulegen.errors import RulegenError
 from rulegen.options.review import ReviewOptions
 from rulegen.options.sql import SqlOptions
+from rulegen.options.tables import Reading
 from rulegen.tree.model import TreeModel
 
 
@@ -76,6 +78,24 @@ def compile_model(
     given = {"sql": sql, "review": review, "evidence": evidence}
     output: str | bytes = emit(model, *(given[part] for part in entry.takes))
     return output
+
+
+def unheeded(
+    format: str, given: Collection[str], has_data: bool, spell: Callable[[str], str]
+) -> str | None:
+    """Why these options would do nothing, if so. `spell` names one as its user does."""
+    entry = FORMATS.get(format)
+    for name in given:
+        if name == "recount" or name in Reading.declared():
+            if not has_data:
+                return f"{spell(name)} needs DATA."
+        elif entry is None or name not in entry.heeds:
+            formats = ", ".join(k for k, f in FORMATS.items() if name in f.heeds)
+            return f"{spell(name)} does not apply to {format}, only to {formats}."
+    has_figures = entry and "evidence" in entry.takes and "brief" not in given
+    if has_data and "recount" not in given and not has_figures:
+        return "This output shows no figures. Leave out DATA."
+    return None
 
 
 def format_of(path: Path) -> str | None:

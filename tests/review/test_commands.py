@@ -10,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given
 
+import rulegen
 from rulegen.cli.main import main
 from rulegen.emit.changes import describe_changes
 from rulegen.emit.formats import FORMATS
@@ -17,7 +18,7 @@ from rulegen.loading import load_model
 from rulegen.tree.nodes import Tree
 from rulegen.tree.storage import dumps, fingerprint
 from tests.review.samples import LATER_LOANS, LOANS, counted, edited, parsed, written
-from tests.support import models
+from tests.support import big_model, models
 
 TEXT_FORMATS = [name for name in FORMATS if name not in ("svg", "png", "pdf")]
 
@@ -185,3 +186,17 @@ def test_diff_accounts_for_every_rule_and_shows_what_differs_in_each(old, new):
     for block in text.split("\n\n")[1:]:
         assert re.search("^[-+] ", block, re.MULTILINE), block
     assert "0 changed, 0 removed, 0 added" in describe_changes(old, old)
+
+
+def test_the_python_face_also_refuses_an_option_that_would_do_nothing():
+    model = rulegen.Model(big_model(3))
+    with pytest.raises(rulegen.RulegenError, match="dialect does not apply to python"):
+        model.compile("python", dialect="mysql")
+    with pytest.raises(rulegen.RulegenError, match="shows no figures"):
+        model.compile("sql", [{"x": 1.0}])
+
+
+def test_diff_from_python():
+    old, new = rulegen.Model(big_model(3)), rulegen.Model(big_model(4))
+    assert "0 changed, 0 removed, 0 added" in old.diff(old)
+    assert "that change answer" in old.diff(new, [{"x": 2.0}])

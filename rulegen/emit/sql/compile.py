@@ -28,6 +28,8 @@ __all__ = ["read_header", "to_sql"]
 
 # Leaves from which the dialect's advice on large trees is worth its line.
 _LARGE = 50
+# And from which the SQL is written for the engine's sake, not the reader's.
+_HUGE = 10_000
 
 
 def to_sql(model: TreeModel, options: SqlOptions) -> str:
@@ -35,8 +37,9 @@ def to_sql(model: TreeModel, options: SqlOptions) -> str:
     dialect = DIALECTS[options.dialect]
     alias = quote_prefix(options.prefix, dialect) if options.prefix else None
     prefix = f"{alias}." if alias else ""
+    is_huge = model.n_leaves >= _HUGE
     operands = [
-        Operand(column, prefix + quote(column.name, dialect), dialect)
+        Operand(column, prefix + quote(column.name, dialect), dialect, is_huge)
         for column in model.columns
     ]
     names = [column.name for column in model.columns]
@@ -71,7 +74,9 @@ def _expression(
         model.require_one_tree("--value rule", "Choose one tree with --tree N.")
     # One level of nesting goes to the CASE that chooses the class.
     write = partial(_case, operands, dialect.limits.nesting - 1, "  ")
-    return EnsembleWriter(model, options, dialect, write).expression()
+    expression = EnsembleWriter(model, options, dialect, write).expression()
+    is_huge = model.n_leaves >= _HUGE
+    return dialect.formulas.when_huge.format(expression) if is_huge else expression
 
 
 def _case(

@@ -74,6 +74,8 @@ class Numbers:
     # A number, or the text of one, as a double and as a 64-bit integer.
     to_double: str = "CAST({0} AS DOUBLE PRECISION)"
     to_integer: str = "CAST({0} AS BIGINT)"
+    # A threshold {0} in a model with thousands of them.
+    among_many: str = "{0}"
     # None where a column cannot hold NaN.
     nan: Nan | None = None
 
@@ -118,6 +120,10 @@ class Formulas:
     binding: Binding = Binding()
     # Of the doubles {0}, the one at place {1}, from 1. None writes a CASE.
     pick: str | None = None
+    # Adds the doubles {0} from the left. None writes a chain of +.
+    fold: str | None = None
+    # The whole expression {0}, where it has thousands of leaves.
+    when_huge: str = "{0}"
     exp: str = "EXP({0})"
     greatest: str = "GREATEST({0})"
     least: str = "LEAST({0})"

@@ -48,6 +48,11 @@ DUCKDB = Dialect(
             most=None,
         ),
         pick="[{0}][{1}]",
+        # The planner would walk all the trees below each + of a chain.
+        fold="list_reduce([{0}], lambda total, term: total + term)",
+        # Behind a condition that it cannot settle, the planner leaves the trees alone.
+        # Drawing out the tests that they share takes it minutes.
+        when_huge="CASE WHEN random() < 2 THEN {0} END",
     ),
 )
 
@@ -67,6 +72,8 @@ SQLITE = Dialect(
         result="{0}",
         rounds_twice=True,
         to_double="CAST({0} AS REAL)",
+        # Preparing compares each bare constant with all before it, but not one in a call.
+        among_many="ifnull({0}, 0)",
     ),
     Moments("'{date}'", _SQLITE_DATE, _SQLITE_DATE),
     Moments("('{date} {seconds}', {fraction})", _SQLITE_TIMESTAMP, _SQLITE_TIMESTAMP),

@@ -118,10 +118,13 @@ class EnsembleWriter:
     def _added(self, terms: Sequence[str], base: Sequence[str] = ()) -> str:
         """In the order that `tree.combine` states."""
         first, *others = runs(terms)
-        sums = [
-            "(\n  " + "\n  + ".join(run) + "\n)" for run in ([*base, *first], *others)
-        ]
-        return f"({' + '.join(sums)})" if others else sums[0]
+        sums = [self._folded(run) for run in ([*base, *first], *others)]
+        return self._folded(sums) if others else sums[0]
+
+    def _folded(self, terms: Sequence[str]) -> str:
+        if fold := self._dialect.formulas.fold:
+            return fold.format("\n  " + ",\n  ".join(terms) + "\n")
+        return "(\n  " + "\n  + ".join(terms) + "\n)"
 
     def _with_scores(self, body: _Body) -> str:
         model = self._model

@@ -26,6 +26,8 @@ class Operand:
     # The column itself, quoted and with any prefix.
     name: str
     dialect: Dialect
+    # Whether the model has thousands of thresholds.
+    is_among_many: bool = False
 
     @property
     def is_text(self) -> bool:
@@ -76,7 +78,9 @@ class Operand:
         # Some engines compare a 64-bit integer exactly, where the model rounds it first.
         if abs(threshold) >= numbers.EXACT_INTEGERS and not self.is_cleaned:
             left = self.dialect.numbers.to_double.format(left)
-        return left, numbers.threshold(threshold, self.dialect.numbers)
+        syntax = self.dialect.numbers
+        right = numbers.threshold(threshold, syntax)
+        return left, syntax.among_many.format(right) if self.is_among_many else right
 
     def literals(self, value: Category) -> list[str]:
         """What `compared` may be, for a row that holds this category."""

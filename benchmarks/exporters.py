@@ -1,0 +1,212 @@
+"""The same fitted pipelines through rulegen, m2cgen (Python) and orbital (SQL).
+
+    python -m benchmarks.exporters [python] [duckdb] [postgres]
+
+Every tool starts from raw rows and gives the predicted number. m2cgen takes no pipeline,
+so a plain function builds its vector, or else the pipeline's own transform. orbital is timed with and without separate_trees,
+and the better time counts. SQL runs on one thread, and PostgreSQL with jit = off. A row
+is a mismatch if the answer is an error, NULL, or more than 1e-4 from the pipeline's own.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
+
+import duckdb
+import m2cgen
+import numpy as np
+import orbital
+import orbital.types
+import pandas as pd
+import psycopg
+from lightgbm import LGBMRegressor
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import rulegen
+from benchmarks.timing import best_time, compare
+from rulegen.check.probes import sampled_probes
+from tests.sql.servers import postgres
+
+NUMBERS = [f"x{i}" for i in range(8)]
+CATEGORIES = {"region": 12, "plan": 4, "shop": 40}
+TRAINING_ROWS, PYTHON_ROWS, SQL_ROWS, HARD_ROWS = 5_000, 1_000, 50_000, 1_000
+# m2cgen has no converter for scikit-learn's boosting, nor orbital for LightGBM; and orbital
+# takes minutes to write a larger model.
+IN_SQL = {
+    "forest 10x6": partial(RandomForestRegressor, 10, max_depth=6, max_features=0.5),
+    "boosting 50x3": partial(GradientBoostingRegressor, n_estimators=50),
+}
+IN_PYTHON = {
+    "forest 30x8": partial(RandomForestRegressor, 30, max_depth=8, max_features=0.5),
+    "LightGBM 100x8": partial(LGBMRegressor, num_leaves=8, verbose=-1, n_jobs=1),
+    "LightGBM 100x31": partial(LGBMRegressor, verbose=-1, n_jobs=1),
+}
+Run = Callable[[str], list[Any]]
+
+
+def make_table(n_rows: int, seed: int) -> tuple[pd.DataFrame, Any]:
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n_rows, len(NUMBERS))).round(3)
+    table = pd.DataFrame(x, columns=NUMBERS)
+    y = x[:, 0] * x[:, 1] + np.sin(2 * x[:, 2:]).sum(axis=1) + rng.normal(size=n_rows)
+    for name, size in CATEGORIES.items():
+        level = rng.integers(size, size=n_rows)
+        table[name] = [f"{name}{i}" for i in level]
+        y += np.cos(level * 7)
+    return table, y
+
+
+def fitted_pipelines(
+    estimators: dict[str, Any],
+) -> Iterator[tuple[str, Pipeline, list[str]]]:
+    table, y = make_table(TRAINING_ROWS, 0)
+    for name, make in estimators.items():
+        for kind, listed in (("numbers", []), ("categories", list(CATEGORIES))):
+            encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+            parts = [("passthrough", NUMBERS), *[(encoder, listed)] * bool(listed)]
+            steps = make_column_transformer(*parts), make(random_state=0)
+            columns = NUMBERS + listed
+            yield f"{name}, {kind}", make_pipeline(*steps).fit(
+                table[columns], y
+            ), columns
+
+
+def hard_rows(pipeline: Pipeline, columns: list[str]) -> dict[str, pd.DataFrame]:
+    """Boundary rows hold values on and beside the thresholds where answers change."""
+    plain = make_table(HARD_ROWS, 2)[0][columns]
+    probes = pd.DataFrame(sampled_probes(rulegen.convert(pipeline).ir, HARD_ROWS))
+    gaps = np.random.default_rng(3).random((HARD_ROWS, len(NUMBERS))) < 0.2
+    found = {"boundary": plain.assign(**probes[NUMBERS].astype(float).fillna(plain))}
+    if not isinstance(pipeline[-1], GradientBoostingRegressor):  # it refuses them
+        found["missing"] = plain.assign(**plain[NUMBERS].mask(gaps))
+    if "region" in columns:
+        found["unseen"] = plain.assign(region="new", shop="SHOP1")
+    return found
+
+
+def mismatches(expected: Any, found: list[Any]) -> int:
+    return int((~(abs(np.array(found, float) - expected) <= 1e-4)).sum())
+
+
+def defined(source: str, name: str) -> Any:
+    module: dict[str, Any] = {"__name__": "generated"}
+    exec(source, module)
+    return module[name]
+
+
+def with_m2cgen(pipeline: Pipeline, columns: list[str]) -> Callable[[Any], float]:
+    """Its encoder sets a one in a list of zeros, which is quicker than comparing."""
+    names = [name.partition("__")[2] for name in pipeline[0].get_feature_names_out()]
+    places = {name.partition("_")[2]: i for i, name in enumerate(names) if "_" in name}
+    cells = [f"row[{name!r}]" for name in NUMBERS]
+    lines = [f"x = [{', '.join(cells)}]" + " + ZEROS" * bool(places)]
+    for name in columns[len(NUMBERS) :]:
+        lines += [f"if row[{name!r}] in PLACES: x[PLACES[row[{name!r}]]] = 1.0"]
+    source = (
+        f"{m2cgen.export_to_python(pipeline[-1])}\n"
+        f"PLACES, ZEROS = {places}, {[0.0] * len(places)}\n"
+        "def predict(row):\n    " + "\n    ".join([*lines, "return score(x)"])
+    )
+    return defined(source, "predict")
+
+
+def in_python() -> None:
+    table = make_table(PYTHON_ROWS, 1)[0]
+    for name, pipeline, columns in fitted_pipelines(IN_PYTHON):
+        ours = defined(rulegen.convert(pipeline).to_python(), "predict")
+        tools = {"rulegen": ours, "m2cgen": with_m2cgen(pipeline, columns)}
+        rows = table[columns].to_dict("records")
+        times = dict.fromkeys(tools, np.inf)
+        for _ in range(5):  # in turns, so that a busy spell falls on both
+            for tool, predict in tools.items():
+                seconds, _ = best_time(lambda p=predict, r=rows: list(map(p, r)), 5)
+                times[tool] = min(times[tool], seconds / len(rows))
+        if "region" in columns:
+            score = defined(m2cgen.export_to_python(pipeline[-1]), "score")
+            one = partial(pipeline[0].transform, table[columns][:1])
+            times["with transform"], _ = best_time(lambda f=score, x=one: f(x()[0]))
+        compare(name, times.pop("rulegen"), **times)
+        for kind, hard in hard_rows(pipeline, columns).items():
+            expected, records = pipeline.predict(hard), hard.to_dict("records")
+            counts = {
+                t: mismatches(expected, [*map(p, records)]) for t, p in tools.items()
+            }
+            print(f"    {kind} mismatches of {len(hard)}: {counts}")
+
+
+@contextmanager
+def duckdb_holding() -> Iterator[Callable[[pd.DataFrame], Run]]:
+    with closing(duckdb.connect(config={"threads": 1})) as connection:
+
+        def hold(table: pd.DataFrame) -> Run:
+            connection.register("given", table)
+            connection.execute("CREATE OR REPLACE TABLE t AS SELECT * FROM given")
+            return lambda sql: connection.execute(sql).fetchall()
+
+        yield hold
+
+
+@contextmanager
+def postgres_holding() -> Iterator[Callable[[pd.DataFrame], Run]]:
+    with postgres() as url, psycopg.connect(url.replace("+psycopg", "")) as connection:
+        connection.execute("SET jit = off; SET max_parallel_workers_per_gather = 0")
+
+        def hold(table: pd.DataFrame) -> Run:
+            types = (f"{n} {'float8' if n in NUMBERS else 'text'}" for n in table)
+            connection.execute(
+                f"DROP TABLE IF EXISTS t; CREATE TABLE t ({', '.join(types)})"
+            )
+            with connection.cursor().copy("COPY t FROM STDIN (FORMAT csv)") as copy:
+                copy.write(table.to_csv(index=False, header=False))
+            return lambda sql: connection.execute(sql).fetchall()
+
+        yield hold
+
+
+def orbital_queries(pipeline: Pipeline, columns: list[str], dialect: str) -> list[str]:
+    kinds = orbital.types.DoubleColumnType, orbital.types.StringColumnType
+    features = {name: kinds[name in CATEGORIES]() for name in columns}
+    parsed = orbital.parse_pipeline(pipeline, features)
+    return [
+        orbital.export_sql("t", parsed, dialect, optimize=False, separate_trees=apart)
+        for apart in (False, True)
+    ]
+
+
+def in_sql(dialect: str) -> None:
+    table = make_table(SQL_ROWS, 1)[0]
+    with duckdb_holding() if dialect == "duckdb" else postgres_holding() as hold:
+        for name, pipeline, columns in fitted_pipelines(IN_SQL):
+            ours = f"SELECT {rulegen.convert(pipeline).to_sql(dialect)} FROM t"
+            queries = [ours, *orbital_queries(pipeline, columns, dialect)]
+            run = hold(table[columns])
+            totals = (f"SELECT sum(v) FROM ({sql}) AS scored (v)" for sql in queries)
+            seconds = [best_time(partial(run, total), 3)[0] for total in totals]
+            compare(name, seconds[0], orbital=min(seconds[1:]))
+            for kind, hard in hard_rows(pipeline, columns).items():
+                run, expected = hold(hard), pipeline.predict(hard)
+                counts = {
+                    tool: mismatches(expected, [answer for (answer,) in run(sql)])
+                    for tool, sql in zip(("rulegen", "orbital"), queries, strict=False)
+                }
+                print(f"    {kind} mismatches of {len(hard)}: {counts}")
+
+
+def main() -> None:
+    sys.setrecursionlimit(20_000)  # for the other tools
+    warnings.simplefilter("ignore")
+    for part in sys.argv[1:] or ("python", "duckdb", "postgres"):
+        print(
+            f"\n{part}, for {'one row' if part == 'python' else f'{SQL_ROWS:,} rows'}"
+        )
+        in_python() if part == "python" else in_sql(part)
+
+
+if __name__ == "__main__":
+    main()
