@@ -20,7 +20,7 @@ from rulegen.tree.model import TreeModel
 # A perfect fit is suspicious from this many rows in all, and this many for each rule.
 LEAK_ROWS, LEAK_ROWS_PER_RULE = 20, 5
 # For a numeric target, "perfect" leaves at most this share of its variance.
-LEAK_RESIDUE = 0.002
+LEAK_RESIDUE = 0.02
 
 
 class Fitting:

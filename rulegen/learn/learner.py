@@ -1,6 +1,7 @@
 """Training from start to end: sort, grow, prune, freeze."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from rulegen.learn.pruning.holdout import Holdout, hold_out, stratified_order
 from rulegen.learn.pruning.pessimistic import collapse, prune_pessimistic
 from rulegen.learn.pruning.validation import prune_early, prune_reduced_error
 from rulegen.learn.recipe import make_recipe
-from rulegen.learn.reruns import Fit, Unseen, rerun_by_folds
+from rulegen.learn.reruns import Fit, Unseen, rerun_by_folds, squared_loss
 from rulegen.learn.targets import make_target
 from rulegen.options.training import Settings
 from rulegen.routes import Array
@@ -91,12 +92,11 @@ class Learner:
         if recipe.algorithm == "compact":
             self._report("searching")
             compact = Compact(recipe, root, self.target, used, self._threads)
-            return Fit(
-                self._finished(compact.tree(), None),
-                given,
-                largest=compact.largest,
-                of_size=lambda size: self._finished(compact.tree(size), None),
-            )
+
+            def of_size(size: int | None) -> Grown:
+                return self._finished_compact(compact.tree(size), used)
+
+            return Fit(of_size(None), given, (), compact.largest, of_size)
         grown, curve = self._greedy(used)
         return Fit(self._finished(grown, holdout), given, curve)
 
@@ -136,6 +136,24 @@ class Learner:
         if self._directions:
             grown = make_monotone(grown, recipe, self.target, self._directions)
         return grown
+
+    def _finished_compact(self, grown: Grown, used: Array | None) -> Grown:
+        """The search does not know of `monotone`, which may cost its tree dearly. A
+        greedy tree of the same size then competes with it."""
+        ours = self._finished(grown, None)
+        if not self._directions:
+            return ours
+        recipe = self.recipe
+        used = np.ones(len(recipe.data.target), bool) if used is None else used
+        settings = replace(recipe.settings, max_leaf_nodes=grown.n_leaves)
+        greedy = grow(
+            replace(recipe, settings=settings), self._root, used, self._threads
+        )
+        rows = hold_out(recipe, np.flatnonzero(used))
+        return min(
+            (ours, self._finished(greedy, None)),
+            key=lambda tree: squared_loss(tree, rows, recipe.policy.n_classes),
+        )
 
     def _set_aside(self, given: Array | None) -> tuple[Array | None, Holdout]:
         """The rows left to grow on, and the validation rows."""

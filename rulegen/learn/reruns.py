@@ -7,7 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rulegen.learn.grown import Grown
-from rulegen.learn.pruning.holdout import hold_out, squared_losses, stratified_order
+from rulegen.learn.pruning.holdout import (
+    Holdout,
+    hold_out,
+    squared_losses,
+    stratified_order,
+)
 from rulegen.learn.recipe import Recipe
 from rulegen.routes import Array, reach_leaves
 from rulegen.scores import Scores, score_answers
@@ -79,12 +84,15 @@ def _pooled(
         holdout = hold_out(recipe, held)
         leaves.append(reach_leaves(grown.routes, holdout.values) + n_nodes)
         n_nodes += len(grown.values)
-        loss += squared_losses(grown, holdout, len(target.classes))[
-            ~grown.is_split
-        ].sum()
+        loss += squared_loss(grown, holdout, len(target.classes))
     rows = np.concatenate(folds)
     values = np.concatenate([grown.values for grown in trees]) * recipe.y_scale
     scores = score_answers(
         target, recipe.data.target[rows], values, np.concatenate(leaves)
     )
     return scores, recipe.mean_loss(loss, rows)
+
+
+def squared_loss(grown: Grown, rows: Holdout, n_classes: int) -> float:
+    """The tree's summed Brier score or squared error."""
+    return float(squared_losses(grown, rows, n_classes)[~grown.is_split].sum())

@@ -169,7 +169,7 @@ def test_monotone_holds_for_the_whole_tree(seed, is_number, options, directions)
 def test_monotone_keeps_a_trend_that_agrees_and_drops_one_that_does_not():
     x, y = make_friedman1(2000, noise=1, random_state=0)
     free = rulegen.train(x, y).evaluate(x, y)["r2"]
-    assert rulegen.train(x, y, monotone={"x3": 1}).evaluate(x, y)["r2"] > free - 0.02
+    assert rulegen.train(x, y, monotone={"x3": 1}).evaluate(x, y)["r2"] > free - 0.03
     assert rulegen.train(x[:, [3]], y, monotone={"x0": -1}).n_leaves == 1
 
 

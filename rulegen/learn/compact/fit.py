@@ -22,7 +22,7 @@ from rulegen.tree.columns import Target
 MAX_COLUMNS, SCREENING_LEAVES = 150, 400
 MAX_CELLS, MIN_ROWS = 3_000_000, 20_000
 MAX_DEPTH = 100
-LEVEL_PRICE = 1.0
+ERROR_PRICE = 0.7
 
 
 class Compact:
@@ -100,7 +100,10 @@ class Compact:
         )
         least = min(least, weights.min()) if least < weights.mean() else least
         loss = Loss(
-            1.0, stakes, float(least * len(rows) / len(self._rows)), LEVEL_PRICE
+            1.0,
+            stakes,
+            float(least * len(rows) / len(self._rows)),
+            ERROR_PRICE * bool(target.classes),
         )
         n_categories = [len(recipe.data.columns[c].categories) for c in self._columns]
         return make_sample(

@@ -3,6 +3,7 @@
 A tally here is the weight of some rows, then their weighted sum of each target slot.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +39,8 @@ class Loss(NamedTuple):
     squared: float
     stakes: Array  # by slot
     min_weight: float
-    # A subset split pays this many times the node's variance for each value past two.
-    level_price: float
+    # How much of `_price` for errors applies: 0 where the loss is only squared error.
+    error_price: float
 
 
 class Scratch(NamedTuple):
@@ -171,6 +172,17 @@ def _split_column(
     return best, n
 
 
+@routine
+def _price(n: int, weight: float, variance: float, loss: Loss) -> float:
+    """What sorting `n` more values into two groups would seem to gain from pure noise.
+
+    That is about a variance each of squared error. Errors fall faster, as a square
+    root; a few values are let off, since their classes are seldom in the balance.
+    """
+    errors = math.sqrt(variance * weight * n) * n / (n + 100)
+    return variance * n + loss.error_price * errors
+
+
 @kernel
 def split_columns(
     binned: Binned,
@@ -204,7 +216,8 @@ def split_columns(
         column = columns[j]
         start, stop = binned.offsets[column], binned.offsets[column + 1]
         worth, n = _split_column(start, stop, binned.is_category[column], loss, scratch)
-        price = loss.level_price * variance * max(0, n - 2) * binned.is_category[column]
+        spare = max(0, n - 2) * binned.is_category[column]
+        price = _price(spare, scratch.tallies[0, 0], variance, loss)
         scratch.gains[column], scratch.prices[column] = worth - unsplit - price, price
         if scratch.gains[column] > scratch.gains[best] + 1e-9:
             best = column

@@ -35,7 +35,7 @@ class Refitter:
         self._preferences = Targets(
             slots, np.zeros((n_rows, 1)), np.zeros(n_rows), np.zeros(n_rows)
         )
-        self._loss = Loss(0.0, np.ones(3), 1e-9, sample.loss.level_price)
+        self._loss = Loss(0.0, np.ones(3), 1e-9, sample.loss.error_price)
         self._scratch = new_scratch(sample.binned, 2)
         # Subtrees that a pass left as they were, by id, with the rows they then had.
         self._settled: dict[int, tuple[Fork, bytes]] = {}

@@ -104,7 +104,7 @@ def _random_tree(
         sample.binned,
         sample.targets._replace(weights=weights),
         sample.rows.copy(),
-        Loss(1.0, 0 * sample.loss.stakes, float(min_weight), sample.loss.level_price),
+        Loss(1.0, 0 * sample.loss.stakes, float(min_weight), 0.0),
         new_scratch(sample.binned, sample.goals.shape[1]),
         0.0,
         DEPTH,
