@@ -99,7 +99,7 @@ class PackedTree(Tree):
         object.__setattr__(self, "packing", packing)
 
     @cached_property
-    def nodes(self) -> tuple[Node, ...]:  # type: ignore[override]
+    def nodes(self) -> tuple[Node, ...]:
         return self.packing.nodes()
 
     @property

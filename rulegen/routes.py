@@ -10,6 +10,8 @@ from rulegen.jit import in_parallel, inlined, kernel, n_threads
 from rulegen.table.encoded import Matrix
 
 Array = NDArray[Any]
+# Kernels index with unsigned numbers where they can, which need no check for a minus.
+Index = int | np.uint32
 
 # The fields of a row of `Routes.links`. COLUMN is -1 at a leaf. Children are adjacent,
 # from FIRST. MISSING and UNSEEN are branches.
@@ -90,7 +92,7 @@ def _sparse_sender(routes: Routes, values: Matrix) -> Callable[[int, Array], Non
 
 @inlined
 def branch_of(
-    links: Array, thresholds: Array, table: Array, node: int, x: float
+    links: Array, thresholds: Array, table: Array, node: Index, x: float
 ) -> int:
     """The branch of a value that is not missing."""
     if thresholds[node] == thresholds[node]:
@@ -105,7 +107,7 @@ def branch_of(
 
 
 @inlined
-def _child(links: Array, thresholds: Array, table: Array, node: int, x: float) -> int:
+def _child(links: Array, thresholds: Array, table: Array, node: Index, x: float) -> int:
     branch = (
         branch_of(links, thresholds, table, node, x) if x == x else links[node, MISSING]
     )

@@ -19,6 +19,7 @@ from rulegen.learn.pruning.cost_complexity import prune_at
 from rulegen.learn.recipe import Recipe
 from rulegen.routes import Array, reach_leaves
 from rulegen.scores import Scores, score_answers
+from rulegen.table.encoded import Matrix
 from rulegen.tree.columns import Target
 from rulegen.tree.combine import Combine
 from rulegen.tree.model import TreeModel
@@ -26,7 +27,7 @@ from rulegen.tree.model import TreeModel
 # A batch has about this many cells of the table in all, or one tree.
 BATCH_CELLS = 2_000_000
 # Batches come in multiples of this, so that threads finish together.
-BATCH_MULTIPLE = 4
+BATCH_MULTIPLE = 2
 
 
 class Forest(NamedTuple):
@@ -58,10 +59,13 @@ def fit_forest(
     n_batches = -(-cells // (BATCH_CELLS * BATCH_MULTIPLE)) * BATCH_MULTIPLE
     batches = np.array_split(np.arange(n_trees), min(n_trees, n_batches))
     n_abreast = min(side_by_side(root, threads), len(batches))
+    by_row = recipe.data.values  # out-of-bag rows are picked from it for every tree
+    if isinstance(by_row, np.ndarray):
+        by_row = np.ascontiguousarray(by_row)
 
     def grow_batch(batch: Array) -> list[Member]:
         report(f"tree {batch[0] + 1} of {n_trees}")
-        return _grow_batch(recipe, root, rows, batch, threads // n_abreast)
+        return _grow_batch(recipe, root, by_row, rows, batch, threads // n_abreast)
 
     members = [m for done in in_parallel(grow_batch, batches, n_abreast) for m in done]
     model = freeze_all([member.tree for member in members], recipe, root, target)
@@ -73,9 +77,14 @@ def fit_forest(
 
 
 def _grow_batch(
-    recipe: Recipe, root: Presorted, rows: Array, batch: Array, threads: int
+    recipe: Recipe,
+    root: Presorted,
+    values: Matrix,
+    rows: Array,
+    batch: Array,
+    threads: int,
 ) -> list[Member]:
-    values, random = recipe.data.values, recipe.seeded(4, int(batch[0]))
+    random = recipe.seeded(4, int(batch[0]))
     bags = rows[random.integers(len(rows), size=(len(batch), len(rows)))]
     draws = np.array([np.bincount(bag, minlength=values.shape[0]) for bag in bags])
     grown = settle(grow(recipe, root, draws, threads, random=random), recipe, root)
@@ -83,7 +92,7 @@ def _grow_batch(
     for tree, bag, counts in zip(grown.apart(), bags, draws, strict=True):
         if recipe.settings.ccp_alpha:
             tree = prune_at(tree, recipe.settings.ccp_alpha / recipe.unit)
-        unseen = rows[counts[rows] == 0]
+        unseen = rows.compress(counts.take(rows) == 0)
         leaves = reach_leaves(tree.routes, values[unseen], threads)
         members.append(Member(finish(tree, recipe, root, bag), unseen, leaves))
     return members
@@ -98,7 +107,7 @@ def _out_of_bag_scores(
     # Over a power of two, which keeps the sums finite and loses nothing.
     scale = 0.5 ** n_trees.bit_length()
     for tree, rows, leaves in members:
-        sums[rows] += tree.values.take(leaves, axis=0) * scale
+        sums[rows] = sums.take(rows, axis=0) + tree.values.take(leaves, axis=0) * scale
         n_votes[rows] += 1
     rows = np.flatnonzero(n_votes)
     if not len(rows):

@@ -142,7 +142,7 @@ def freeze_all(
     # Rounded, so that the order in which rows were summed does not show.
     importances = tuple((shares[used] / (shares.sum() or 1)).round(9).tolist())
     training = Training(
-        recipe.settings.algorithm, recipe.criterion, recipe.prune, importances, curve
+        recipe.algorithm, recipe.criterion, recipe.prune, importances, curve
     )
     weighted = any(tree.weighted for tree in finished)
     return TreeModel(target, columns, data.n_inputs, trees, weighted, training)

@@ -206,14 +206,15 @@ class Frontier:
     ) -> None:
         level = self.level
         starts = np.zeros(first_child[-1] + 2, np.int64)
-        slots = (level.rows, level.labels, level.y, level.weights)
-        below = self._level(starts[:-1], *map(np.empty_like, slots))
         moved = np.empty(len(child_of), np.uint32)
-        division.move_slots(child_of, level, below._replace(starts=starts), moved)
-        n_slots = starts[-1]
-        self.level = self._level(
-            below.starts, *(array[:n_slots] for array in below[1:5])
-        )
+        if first_copy is None:
+            division.place_two_way(child_of, level.starts, first_child, starts, moved)
+        else:
+            division.place_slots(child_of, starts, moved)
+        n_slots = starts[-2]
+        slots = (np.empty(min(len(old), n_slots), old.dtype) for old in level[1:5])
+        self.level = self._level(starts[:-1], *slots)
+        division.move_slots(child_of, moved, level, self.level)
         division.tally_nodes(self.level, self._policy)
         self._move = Move(first_child, first_copy, child_of, moved)
 

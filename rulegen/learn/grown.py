@@ -62,7 +62,8 @@ class Grown:
         """For each node, the sum of `amounts` over its subtree."""
         sums = amounts.copy()
         for level in list(self.levels())[:0:-1]:
-            np.add.at(sums, self.parents[level], sums[level])
+            # NumPy would copy all of `sums` on seeing that the operands overlap.
+            np.add.at(sums, self.parents[level], sums[level].copy())
         return sums
 
     def of_children(self, amounts: Array) -> Array:
@@ -75,7 +76,8 @@ class Grown:
         weights = self.totals[:, WEIGHT]
         firsts = self.routes.links[self.is_split, FIRST]
         if len(weights) == self.n_roots + 2 * len(firsts):
-            return np.greater(weights[firsts + 1], weights[firsts])
+            is_second: Array = weights[firsts + 1] > weights[firsts]
+            return is_second
         most = np.zeros(len(weights))
         most[self.is_split] = np.maximum.reduceat(weights, firsts)
         heaviest = np.flatnonzero(weights == most[self.parents])

@@ -13,7 +13,6 @@ from rulegen.learn.kernels.layout import (
     MULTIWAY,
     N_CATEGORIES,
     NO_ROW,
-    SCORE,
     SIDE,
     SPLIT_COLUMN,
 )
@@ -43,10 +42,11 @@ class Record(NamedTuple):
 
 
 def group_sizes(root: Presorted, splits: Array) -> Array:
-    is_category = root.columns[splits[:, SPLIT_COLUMN].astype(int), N_CATEGORIES] > 0
-    return np.where(is_category & (splits[:, SCORE] >= 0), splits[:, CUT], 0).astype(
-        int
-    )
+    """How many values each subset split lists. A leaf's row is -1 throughout."""
+    has_list = np.append(root.columns[:, N_CATEGORIES] > 0, False)
+    sizes: Array = splits[:, CUT].astype(int)
+    sizes *= has_list[splits[:, SPLIT_COLUMN].astype(int)]
+    return sizes
 
 
 def best_first(records: list[Record], max_leaves: int) -> Array:

@@ -75,6 +75,14 @@ def fill_buckets(
                 ones += labels[run[i] & SLOT_MASK]
             weight = float(len(run))
             buckets[n, SUMS], buckets[n, SUMS + 1] = weight - ones, ones
+        elif width == SUMS + 2:
+            first = second = 0.0
+            for i in range(len(run)):
+                slot = run[i] & SLOT_MASK
+                w = weights[slot] * labels[slot]
+                first, second = first + (weights[slot] - w), second + w
+            weight = first + second
+            buckets[n, SUMS], buckets[n, SUMS + 1] = first, second
         else:
             for k in range(SUMS, width):
                 buckets[n, k] = 0.0

@@ -93,12 +93,11 @@ def assign_children(
 
 
 @kernel
-def move_slots(child_of: Array, level: Level, below: Level, moved: Array) -> None:
-    """Fill the slots of `below` in stable order, and note in `moved` where each went.
+def place_slots(child_of: Array, starts: Array, moved: Array) -> None:
+    """Note in `moved` where each slot goes, in stable order, and the children's `starts`.
 
-    `below.starts` comes in as zeros, with room for one more number.
+    `starts` comes in as zeros, with room for one more number.
     """
-    starts = below.starts
     for slot in range(len(child_of)):
         if child_of[slot] >= 0:
             starts[np.uint64(child_of[slot] + 2)] += 1
@@ -107,9 +106,36 @@ def move_slots(child_of: Array, level: Level, below: Level, moved: Array) -> Non
     for slot in range(len(child_of)):
         if child_of[slot] >= 0:
             cursor = np.uint64(child_of[slot] + 1)
-            new = np.uint64(starts[cursor])
+            moved[slot] = starts[cursor]
             starts[cursor] += 1
-            moved[slot] = new
+
+
+@kernel
+def place_two_way(
+    child_of: Array, old_starts: Array, first_child: Array, starts: Array, moved: Array
+) -> None:
+    """As `place_slots`, when a node's two cursors fit in registers."""
+    for node in range(len(old_starts) - 1):
+        child, slots = first_child[node], slice(old_starts[node], old_starts[node + 1])
+        if child == first_child[node + 1]:
+            continue
+        children, places, n_right = child_of[slots], moved[slots], 0
+        for i in range(len(children)):
+            n_right += children[i] & 1
+        left = starts[child]
+        starts[child + 2] = left + len(children)
+        starts[child + 1] = right = starts[child + 2] - n_right
+        for i in range(len(children)):
+            branch = children[i] & 1
+            places[i] = left + (right - left) * branch
+            left, right = left + 1 - branch, right + branch
+
+
+@kernel
+def move_slots(child_of: Array, moved: Array, level: Level, below: Level) -> None:
+    for slot in range(len(child_of)):
+        if child_of[slot] >= 0:
+            new = moved[slot]
             below.rows[new] = level.rows[slot]
             if len(level.y):
                 below.y[new] = level.y[slot]
@@ -127,10 +153,18 @@ def tally_nodes(level: Level, policy: Policy) -> None:
         start, stop = np.uint64(level.starts[node]), np.uint64(level.starts[node + 1])
         total = level.totals[node]
         weight = cost = 0.0
-        if policy.n_classes:
+        if policy.n_classes == 2:
+            first = second = 0.0
+            for slot in range(start, stop):
+                w = level.weights[slot] if is_weighted else 1.0
+                part = w * level.labels[slot]
+                first, second = first + (w - part), second + part
+            total[SUMS], total[SUMS + 1] = first, second
+        elif policy.n_classes:
             for slot in range(start, stop):
                 w = level.weights[slot] if is_weighted else 1.0
                 total[SUMS + level.labels[slot]] += w
+        if policy.n_classes:
             for k in range(SUMS, len(total)):
                 weight += total[k]
             for k in range(SUMS, len(total)):

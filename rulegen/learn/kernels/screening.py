@@ -13,7 +13,7 @@ from rulegen.learn.kernels.layout import SLOT_MASK, SUMS, WEIGHT, key_of
 from rulegen.routes import Array
 
 # With more entries than this, searching by blocks is as quick as the bound.
-MAX_SCREENED = 400
+MAX_SCREENED = 1_000
 NO_KEY = 2**32
 
 

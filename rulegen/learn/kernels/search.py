@@ -145,7 +145,9 @@ def search_strips(
                 size = stop - start
 
             # A bucket never spans the implicit value, a drawn cut or the missing ones.
-            n, position, hole = np.int64(0), start, -1
+            # A literal 0 would compile each routine that takes `n` twice.
+            n: int = np.int64(0)  # type: ignore[assignment]
+            position, hole = start, -1
             while position < stop or (has_implicit and hole < 0):
                 key = key_of(entries[position]) if position < stop else implicit + 1
                 if has_implicit and hole < 0 and key > implicit:

@@ -105,7 +105,8 @@ def grow_and_cross_validate(
     usable = np.ones(n_rows, bool) if used is None else used
     order = stratified_order(recipe.data.target, recipe.seeded(0))
     order = order[usable[order]]
-    n_abreast = side_by_side(root, threads)
+    n_abreast = min(side_by_side(root, threads), n_folds)
+    share = threads // n_abreast
 
     def fold_losses(fold: int, least_cost: float, threads: int) -> Staircase:
         report(f"fold {fold + 1} of {n_folds}")
@@ -117,19 +118,18 @@ def grow_and_cross_validate(
         return Staircase.of(grown, critical_alphas(grown), losses)
 
     def choose(floor: float) -> tuple[Grown, Array, Array]:
-        others = in_parallel(
-            lambda fold: fold_losses(fold, floor, threads // n_abreast),
-            range(1, n_folds),
-            n_abreast,
-        )
-        report("the whole table")
-        grown = grow(recipe, root, usable, threads, least_cost=floor)
-        candidates = _candidates(critical_alphas(grown), floor)
-        return (
-            grown,
-            candidates,
-            np.sum([fold.at(candidates) for fold in (first, *others)], 0),
-        )
+        folds, wholes = [first] * n_folds, []
+
+        def work(fold: int) -> None:
+            """The first fold is grown, so the whole table takes its turn."""
+            if fold:
+                folds[fold] = fold_losses(fold, floor, share)
+            else:
+                wholes.append(grow(recipe, root, usable, share, least_cost=floor))
+
+        in_parallel(work, range(n_folds), n_abreast)
+        candidates = _candidates(critical_alphas(wholes[0]), floor)
+        return wholes[0], candidates, np.sum([fold.at(candidates) for fold in folds], 0)
 
     first = fold_losses(0, 0.0, threads)
     hints = _candidates(first.alphas, 0.0)[1:]

@@ -24,6 +24,8 @@ def hold_out(recipe: Recipe, rows: Array) -> Holdout:
 def stratified_order(target: Array, random: np.random.Generator) -> Array:
     """Rows by target, and at random among equals: every k-th is a stratified sample."""
     shuffled = random.permutation(len(target))
+    if target.dtype.kind == "i":
+        target = target.astype(np.int16)  # classes, which NumPy then sorts by radix
     return shuffled[np.argsort(target[shuffled], kind="stable")]
 
 
