@@ -36,8 +36,8 @@ from tests.sql.servers import postgres
 NUMBERS = [f"x{i}" for i in range(8)]
 CATEGORIES = {"region": 12, "plan": 4, "shop": 40}
 TRAINING_ROWS, PYTHON_ROWS, SQL_ROWS, HARD_ROWS = 5_000, 1_000, 50_000, 1_000
-# m2cgen has no converter for scikit-learn's boosting, nor orbital for LightGBM; and orbital
-# takes minutes to write a larger model.
+# m2cgen has no converter for scikit-learn's boosting, and orbital takes minutes to write
+# a larger model.
 IN_SQL = {
     "forest 10x6": partial(RandomForestRegressor, 10, max_depth=6, max_features=0.5),
     "boosting 50x3": partial(GradientBoostingRegressor, n_estimators=50),

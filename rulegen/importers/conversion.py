@@ -69,7 +69,9 @@ class Conversion:
 
             _check_fitted(fitted)
             fitted, front = unpack(fitted)
-        given = Given(front.is_sparse) if front else Given(False, self._categories())
+        given = Given(library_of(self.data) == "scipy", self._categories())
+        if front is not None:
+            given = Given(front.is_sparse)
         source = _read(fitted, given)
         if not isinstance(source, Source):
             if self.classes is not None:

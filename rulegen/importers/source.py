@@ -63,7 +63,7 @@ class Source:
 class Given:
     """What a reader cannot learn from the estimator alone."""
 
-    # Whether a pipeline hands it a sparse matrix.
+    # Whether it is handed a sparse matrix.
     is_sparse: bool = False
     # By input, the categories of the training table's pandas columns, in code order.
     categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)

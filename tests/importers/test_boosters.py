@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -193,3 +194,10 @@ def test_bad_files(saved, tmp_path):
         assert result.exit_code == 1 and message in result.output
     assert "needs DATA" in run("lgbm.txt", "--shorten").output
     assert not (tmp_path / "model.json").exists()
+
+
+def test_xgboost_fitted_on_a_sparse_matrix():
+    matrix = sparse.csr_matrix(RAW[["balance", "member"]].fillna(0).to_numpy(float))
+    fitted = xgb().fit(matrix, TARGETS["number"])
+    found = rulegen.convert(fitted, matrix).predict(matrix)
+    np.testing.assert_allclose(found, fitted.predict(matrix), rtol=SINGLE)

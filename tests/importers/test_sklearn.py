@@ -222,3 +222,23 @@ class Tweaked(tree.DecisionTreeRegressor):
 def test_refusals(make, named):
     with pytest.raises(RulegenError, match=named):
         rulegen.convert(make())
+
+
+@pytest.mark.parametrize("task", TARGETS)
+@pytest.mark.parametrize("front", FRONTS)
+def test_a_converted_tree_has_every_output(front, task, tmp_path):
+    categories, numbers = FRONTS[front]
+    columns = make_column_transformer(
+        (categories, CATEGORIES), remainder=numbers, sparse_threshold=0
+    )
+    fitted = make_pipeline(columns, estimator("DecisionTree", task, max_depth=5))
+    model = rulegen.convert(fitted.fit(FRAME, TARGETS[task]))
+    model.verify(FRAME)
+    for format in ("rules", "markdown", "csv", "html", "dot", "dict"):
+        assert model.compile(format)
+    for name, text in {
+        "m.tree": model.to_tree(),
+        "m.json": model.compile("json"),
+    }.items():
+        (tmp_path / name).write_text(text)
+        assert repr(rulegen.load(tmp_path / name)) == repr(model)

@@ -1,13 +1,16 @@
 """Ensembles in every real engine."""
 
+from dataclasses import replace
+
 import pytest
 import sqlglot
 
 from rulegen.emit.sql.compile import to_sql
 from rulegen.errors import RulegenError
 from rulegen.options.sql import DIALECT_NAMES, SqlOptions
+from rulegen.tree.combine import Combine
 from tests.ensembles.oracle import answers, rows_of
-from tests.sql.trips import usable_names
+from tests.sql.trips import lookup, usable_names
 from tests.support import ENSEMBLES, random_ensemble
 
 
@@ -72,3 +75,26 @@ def test_more_trees_than_a_row_has_columns():
     model = random_ensemble("forest of three classes", n_trees=1601, splits=0)
     with pytest.raises(RulegenError, match="PostgreSQL takes 1,600"):
         to_sql(model, SqlOptions("postgres"))
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
+def test_the_form_for_huge_models(site_of, monkeypatch, dialect):
+    model = random_ensemble("softmax", kinds=["number"])
+    plain = to_sql(model, SqlOptions(dialect))
+    monkeypatch.setattr("rulegen.emit.sql.compile._HUGE", 1)
+    assert to_sql(model, SqlOptions(dialect)) != plain
+    with site_of(dialect).open() as engine:
+        assert_agrees(engine, model, rows_of(model), "prediction")
+
+
+def test_rows_that_differ_only_in_letter_case(site):
+    """A cache of subqueries, keyed by a loose collation, would take them for one."""
+    model = lookup(["a", "b", "c"])
+    model = replace(model, trees=model.trees * 2, combine=Combine("mean"))
+    site.execute(
+        "CREATE TABLE cased (x VARCHAR(9))"
+        + {"clickhouse": " ENGINE = Memory"}.get(site.dialect, ""),
+        "INSERT INTO cased VALUES ('b'), ('B'), ('b')",
+    )
+    sql = to_sql(model, SqlOptions(site.dialect, "cased"))
+    assert sorted(map(tuple, site.execute(sql))) == [("B", "a"), ("b", "b"), ("b", "b")]
