@@ -4,6 +4,7 @@ A forest has millions of nodes. Making each a Python object takes longer than gr
 it, and predicting needs none of them.
 """
 
+import gc
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -100,7 +101,14 @@ class PackedTree(Tree):
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:
-        return self.packing.nodes()
+        # Nodes hold no cycles, and looking for some would triple the time.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return self.packing.nodes()
+        finally:
+            if was_collecting:
+                gc.enable()
 
     @property
     def n_leaves(self) -> int:

@@ -19,6 +19,12 @@ COLUMN, FIRST, N_CHILDREN, MISSING, UNSEEN, TABLE_START, TABLE_END = range(7)
 LEAF = (-1, 0, 0, 0, 0, 0, 0)
 
 ROWS_PER_TASK, ROWS_PER_GROUP = 8_192, 128
+# A two-way test of few categories is also held as bits: bit code + 1 is the code's
+# branch, and LAST_BIT stands for every higher code. Any other such test is NO_BITS.
+LAST_BIT, NO_BITS = 62, -1
+ALL_BITS = 2 ** (LAST_BIT + 1) - 1
+# Working out the bits pays from one row for this many nodes.
+NODES_PER_ROW = 8
 
 
 class Routes(NamedTuple):
@@ -62,10 +68,15 @@ def reach_leaves(routes: Routes, values: Matrix, n_jobs: int | None = None) -> A
 
 
 def _dense_sender(routes: Routes, values: Matrix) -> Callable[[int, Array], None]:
-    cells = flat_view(values)
+    cells, n_nodes = flat_view(values), len(routes.links)
+    has_bits = len(routes.table) > 0 and n_nodes <= NODES_PER_ROW * len(values)
+    bits = np.zeros(n_nodes * has_bits, np.int64)
+    if has_bits:
+        _fill_bits(*routes, bits)
 
     def send(start: int, out: Array) -> None:
-        _send_dense(*routes, *cells, start, np.empty(ROWS_PER_GROUP, np.uint32), out)
+        moving = np.empty(ROWS_PER_GROUP, np.uint32)
+        _send_dense(*routes, bits, *cells, start, moving, out)
 
     return send
 
@@ -115,10 +126,28 @@ def _child(links: Array, thresholds: Array, table: Array, node: Index, x: float)
 
 
 @kernel
+def _fill_bits(links: Array, thresholds: Array, table: Array, bits: Array) -> None:
+    """`bits` comes in as zeros, which is right for a threshold."""
+    for node in range(len(bits)):
+        if links[node, COLUMN] < 0 or thresholds[node] == thresholds[node]:
+            continue
+        unseen = links[node, UNSEEN]
+        bits[node] = ALL_BITS * unseen
+        for i in range(links[node, TABLE_START], links[node, TABLE_END]):
+            if table[i, 0] + 1 >= LAST_BIT:
+                bits[node] = NO_BITS
+                break
+            bits[node] ^= (table[i, 1] ^ unseen) << (table[i, 0] + 1)
+        if links[node, N_CHILDREN] > 2:
+            bits[node] = NO_BITS
+
+
+@kernel
 def _send_dense(
     links: Array,
     thresholds: Array,
     table: Array,
+    bits: Array,
     flat: Array,
     row_stride: int,
     column_stride: int,
@@ -138,7 +167,14 @@ def _send_dense(
                 node = np.uint32(out[i])
                 cell = (start + i) * row_stride + links[node, COLUMN] * column_stride
                 x = np.float64(flat[np.uint64(cell)])
-                node = np.uint32(_child(links, thresholds, table, node, x))
+                if len(bits) and bits[node] != NO_BITS and x == x:
+                    # One formula for both kinds of test leaves nothing to mispredict.
+                    listed = bits[node] >> int(max(0.0, min(x + 1, LAST_BIT))) & 1
+                    node = np.uint32(
+                        links[node, FIRST] + listed + (x > thresholds[node])
+                    )
+                else:
+                    node = np.uint32(_child(links, thresholds, table, node, x))
                 out[i], moving[n_left] = node, i
                 n_left += np.uint32(links[node, COLUMN] >= 0)
             n_moving = np.int64(n_left)  # type: ignore[assignment]

@@ -93,7 +93,10 @@ def _grow_batch(
         if recipe.settings.ccp_alpha:
             tree = prune_at(tree, recipe.settings.ccp_alpha / recipe.unit)
         unseen = rows.compress(counts.take(rows) == 0)
-        leaves = reach_leaves(tree.routes, values[unseen], threads)
+        picked = (
+            values.take(unseen, 0) if isinstance(values, np.ndarray) else values[unseen]
+        )
+        leaves = reach_leaves(tree.routes, picked, threads)
         members.append(Member(finish(tree, recipe, root, bag), unseen, leaves))
     return members
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulegen.jit import kernel, routine
+from rulegen.jit import inlined, kernel, routine
 from rulegen.learn.kernels.buckets import (
     KEY,
     START,
@@ -49,6 +49,8 @@ TOLERANCE = 1e-11
 # The fields of a row of `Search.draws`. A node looks at column c if
 # (STEP * shuffled[c] + OFFSET) % n_columns is in [LOW, HIGH).
 STEP, OFFSET, LOW, HIGH, SEED = range(5)
+# Looking further ahead for a drawn column would be wasted on a sparse table.
+MAX_JUMP = 12
 
 
 class Search(NamedTuple):
@@ -111,14 +113,12 @@ def search_strips(
                 break  # the branches are pure
             start = stop
             base = key_of(entries[start]) & ~missing_rank
-            stop = first_above(
-                entries, start, spans[strip, node + 1], base + missing_rank
-            )
             column = first_columns[strip] + (base >> search.rank_bits)
-            if draw[LOW] > 0 or draw[HIGH] < len(search.shuffled):
-                place = draw[STEP] * search.shuffled[column] + draw[OFFSET]
-                if not draw[LOW] <= place % len(search.shuffled) < draw[HIGH]:
-                    continue
+            n_passed = _columns_not_drawn(draw, search.shuffled, column)
+            last_key = base + (max(1, n_passed) << search.rank_bits) - 1
+            stop = first_above(entries, start, spans[strip, node + 1], last_key)
+            if n_passed:
+                continue
 
             is_ordered = search.columns[column, N_CATEGORIES] == 0
             implicit = base + search.columns[column, IMPLICIT]
@@ -257,6 +257,21 @@ def search_strips(
                     code, branch = extents[i, KEY] - base, sides[i] ^ sides[0]
                     groups[strip, level.starts[node] + i] = 2 * code + branch
             copy(found[at], best, 1.0)
+
+
+@inlined
+def _columns_not_drawn(draw: Array, shuffled: Array, column: int) -> int:
+    """How many columns in a row, from this one, a node can pass over in one jump."""
+    if draw[LOW] == 0 and draw[HIGH] >= len(shuffled):
+        return 0
+    ahead = shuffled[column : column + MAX_JUMP]
+    for i in range(len(ahead)):
+        place = np.uint64(draw[STEP] * ahead[i] + draw[OFFSET]) % np.uint64(
+            len(shuffled)
+        )
+        if np.uint64(np.int64(place) - draw[LOW]) < np.uint64(draw[HIGH] - draw[LOW]):
+            return i
+    return len(ahead)
 
 
 @routine
