@@ -9,7 +9,7 @@ import tracemalloc
 
 import lightgbm
 import numpy as np
-from sklearn.datasets import make_classification, make_friedman1
+from sklearn.datasets import load_iris, make_classification, make_friedman1
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from timing import best_time, compare
 
@@ -38,6 +38,8 @@ def run(job, x, y, peer, **others):
         name: best_time(lambda fit=fit: fit(x, y))[0] for name, fit in others.items()
     }
     compare(job, ours, sklearn=theirs, **times)
+    ours, theirs = (best_time(lambda m=m: m.predict(x))[0] for m in (model, tree))
+    compare("  predict", ours, sklearn=theirs)
     # A row is elsewhere if it is not in the scikit-learn leaf that most of its rule is in.
     pairs, counts = np.unique(
         [model.rule(x), tree.apply(x)], axis=1, return_counts=True
@@ -50,7 +52,16 @@ def run(job, x, y, peer, **others):
     )
 
 
+def run_small():
+    """What a grid search over a small table pays for each fit."""
+    x, y = load_iris(return_X_y=True)
+    ours = best_time(lambda: rulegen.train(x, y, algorithm="cart", prune="none"), 500)
+    theirs = best_time(lambda: DecisionTreeClassifier().fit(x, y), 500)
+    compare("150 rows", ours[0], sklearn=theirs[0])
+
+
 def main():
+    run_small()
     x, y = make_classification(ROWS, COLUMNS, n_informative=10, random_state=0)
     classifier = DecisionTreeClassifier
     run(
