@@ -10,6 +10,7 @@ values of ccp_alpha on each table, and one depth-8 fit of 1,000,000 x 20.
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -108,9 +109,7 @@ def main():
                 flush=True,
             )
         if arguments.speed:
-            seconds = best_time(lambda: rulegen.train(table, target, task=task), 3)[
-                0
-            ]  # noqa: B023
+            seconds = best_time(partial(rulegen.train, table, target, task=task), 3)[0]
             search = grid_search(table, target, task, n_jobs=-1)
             compare(f"  {name}", seconds, GridSearchCV=best_time(search, 2)[0])
     results = pd.concat(

@@ -5,22 +5,19 @@ from numbers import Real
 from typing import Any
 
 from rulegen.learn.gains import Gains, column_gains
+from rulegen.learn.leaks import leaking_columns
 from rulegen.learn.learner import Learner
 from rulegen.learn.recipe import MIN_ROWS_FOR_CV
 from rulegen.options.declare import distribute
 from rulegen.options.tables import ColumnChoices, Reading
 from rulegen.options.training import Settings
+from rulegen.table.encoded import Dataset
 from rulegen.table.scoring import read_rows
 from rulegen.table.sources import load
 from rulegen.table.table import quoted
 from rulegen.table.training import read_training
 from rulegen.tree.columns import Target
 from rulegen.tree.model import TreeModel
-
-# A perfect fit is suspicious from this many rows in all, and this many for each rule.
-LEAK_ROWS, LEAK_ROWS_PER_RULE = 20, 5
-# For a numeric target, "perfect" leaves at most this share of its variance.
-LEAK_RESIDUE = 0.02
 
 
 class Fitting:
@@ -78,10 +75,10 @@ class Fitting:
                     "recorded, it may be a leak: leave it out with ignore."
                 )
         if model.combine is None:
-            yield from _about_the_rules(model)
+            yield from _about_the_rules(model, self.dataset)
 
 
-def _about_the_rules(model: TreeModel) -> Iterator[str]:
+def _about_the_rules(model: TreeModel, dataset: Dataset) -> Iterator[str]:
     target = model.target
     leaves = [model.tree.nodes[i] for i in model.tree.rule_numbers]
     answers = {target.answer(leaf.value) for leaf in leaves}
@@ -93,30 +90,11 @@ def _about_the_rules(model: TreeModel) -> Iterator[str]:
             f"{max(risks):.3g}, and the cutoff is {target.cutoff:g}. Use the "
             "probabilities, or set a cutoff in that range."
         )
-    if leak := _leaking_column(model):
+    for leak in leaking_columns(model, dataset):
         yield (
             f"{quoted(leak)} alone predicts the target. If it is not known until "
             "the target is, it is a leak: leave it out with ignore."
         )
-
-
-def _leaking_column(model: TreeModel) -> str | None:
-    nodes = model.tree.nodes
-    root = nodes[0].counts
-    leaves = [counts for i in model.tree.rule_numbers if (counts := nodes[i].counts)]
-    if not (model.columns and model.training and root and root.rows >= LEAK_ROWS):
-        return None
-    share = max(model.training.importances)
-    name = model.columns[model.training.importances.index(share)].name
-    if root.spread:
-        left = sum(c.weight * ((c.spread or 0) / root.spread) ** 2 for c in leaves)
-        is_perfect = share * (1 - left / root.weight) >= 1 - LEAK_RESIDUE
-        return name if is_perfect else None
-    is_pure = all(max(counts.class_rows, default=0) == counts.rows for counts in leaves)
-    is_simple = len(model.columns) == 1 and root.rows >= LEAK_ROWS_PER_RULE * len(
-        leaves
-    )
-    return name if is_pure and is_simple else None
 
 
 def measure_gains(

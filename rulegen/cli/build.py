@@ -73,7 +73,7 @@ def command(
 
     with working("Compiling and checking"):
         unseen = None if no_score else fitting.learner.unseen
-        evidence = unseen and Evidence(unseen.method, scores=unseen.scores)
+        evidence = Evidence(unseen.method, scores=unseen.scores) if unseen else None
         if test:
             evidence = measure(model, test, fitting.reading, note=note)
         sql = SqlOptions(dialect=dialect, table=table, oversize=oversize)

@@ -87,9 +87,9 @@ def test_yes_and_no_as_text_or_as_booleans(site_of, dialect, words):
     assert scored(site, lookup(words), table) == [1, 2, 3]
 
 
-def test_float32_is_widened_and_pointed_out(site):
-    if site.dialect not in FLOAT32:
-        pytest.skip("SQLite has no float32")
+@pytest.mark.parametrize("dialect", FLOAT32)
+def test_float32_is_widened_and_pointed_out(site_of, dialect):
+    site = site_of(dialect)
     table = make_table(site, FLOAT32[site.dialect], ["0.1", "2.5", "16777220"])
     model = ladder([0.1, 2.5, 16777219.0])
     assert scored(site, model, table) == [2, 2, 4]
@@ -228,25 +228,28 @@ def test_dates_stored_as_numbers_are_pointed_out(site):
 _UUID = "123e4567-e89b-12d3-a456-426614174000"
 _DAY = ladder([19783.0], Column("x", "date", 0))
 _MOMENT = ladder([19783 * 864e8], Column("x", "timestamp", 0))
+_SOUND = [
+    ("CHAR(9)", ["'a'", "'b'", "'c'"], lookup(["a", "b"])),
+    ("UUID", [f"'{_UUID}'"], lookup([_UUID, "other"])),
+    ("BOOLEAN", ["'yes'", "'no'"], lookup(["no", "yes"])),
+    ("BOOLEAN", ["TRUE", "FALSE"], switch()),
+    ("DECIMAL(9, 2)", ["0.1", "0.11"], ladder([0.1])),
+    ("DECIMAL(9, 2)", ["1", "2", "3"], lookup([1, 2])),
+    ("DATE", ["'2024-03-01'", "'2024-03-02'"], _DAY),
+    ("TIMESTAMP(6)", ["'2024-03-01 00:00:00'", "'2024-03-01 00:00:01'"], _MOMENT),
+]
 
 
-@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres", "mysql"])
 @pytest.mark.parametrize(
-    ("type_name", "literals", "model"),
+    ("dialect", "type_name", "literals", "model"),
     [
-        ("CHAR(9)", ["'a'", "'b'", "'c'"], lookup(["a", "b"])),
-        ("UUID", [f"'{_UUID}'"], lookup([_UUID, "other"])),
-        ("BOOLEAN", ["'yes'", "'no'"], lookup(["no", "yes"])),
-        ("BOOLEAN", ["TRUE", "FALSE"], switch()),
-        ("DECIMAL(9, 2)", ["0.1", "0.11"], ladder([0.1])),
-        ("DECIMAL(9, 2)", ["1", "2", "3"], lookup([1, 2])),
-        ("DATE", ["'2024-03-01'", "'2024-03-02'"], _DAY),
-        ("TIMESTAMP(6)", ["'2024-03-01 00:00:00'", "'2024-03-01 00:00:01'"], _MOMENT),
+        (dialect, *case)
+        for dialect in ("sqlite", "duckdb", "postgres", "mysql")
+        for case in _SOUND
+        if dialect != "mysql" or "'yes'" not in case[1]  # no boolean of MySQL's is yes
     ],
 )
 def test_verify_agrees_on_a_sound_table(site_of, dialect, type_name, literals, model):
-    if dialect == "mysql" and "'yes'" in literals:
-        pytest.skip("MySQL takes no yes for a boolean")
     site = site_of(dialect)
     report = verify(
         model, db=site.url, table=make_table(site, type_name, [*literals, "NULL"])

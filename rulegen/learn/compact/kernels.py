@@ -29,6 +29,8 @@ class Targets(NamedTuple):
     slots: Array  # (n_rows, T) uint32, from 1
     amounts: Array  # (n_rows, T)
     squares: Array  # (n_rows,): the sum of the squared amounts
+    # (n_rows,): a split pays the sum of these over its node, for each unit of weight.
+    tolls: Array
     weights: Array  # (n_rows,); rows of no weight are only carried along
 
 
@@ -131,9 +133,9 @@ def _split_column(
             for k in range(1, width if attempt else 1):
                 right_weight = direction[k] = 0.0
                 for i in range(n):
-                    b = np.int64(order[i] & INDEX_MASK)
-                    direction[k] += goes_right[b] * histogram[b, k]
-                    right_weight += goes_right[b] * histogram[b, 0]
+                    word = order[i] & INDEX_MASK
+                    direction[k] += goes_right[word] * histogram[word, k]
+                    right_weight += goes_right[word] * histogram[word, 0]
                 direction[k] -= total[k] * right_weight / total[0]
             for i in range(n):
                 word, along = order[i] & INDEX_MASK, 0.0
@@ -197,10 +199,11 @@ def split_columns(
 
     `scratch.tallies[0]` holds the tally of `rows`. Gains are net of prices.
     """
-    histogram, columns = scratch.histogram, scratch.columns[:n_columns]
+    histogram, columns, toll = scratch.histogram, scratch.columns[:n_columns], 0.0
     for i in range(len(rows)):
         row = rows[i]
         weight = targets.weights[row]
+        toll += targets.tolls[row] / scratch.tallies[0, 0]
         for t in range(targets.slots.shape[1] if weight > 0 else 0):
             slot, amount = targets.slots[row, t], weight * targets.amounts[row, t]
             if t == 0:
@@ -217,7 +220,7 @@ def split_columns(
         start, stop = binned.offsets[column], binned.offsets[column + 1]
         worth, n = _split_column(start, stop, binned.is_category[column], loss, scratch)
         spare = max(0, n - 2) * binned.is_category[column]
-        price = _price(spare, scratch.tallies[0, 0], variance, loss)
+        price = toll + _price(spare, scratch.tallies[0, 0], variance, loss)
         scratch.gains[column], scratch.prices[column] = worth - unsplit - price, price
         if scratch.gains[column] > scratch.gains[best] + 1e-9:
             best = column

@@ -33,7 +33,11 @@ class Refitter:
         slots = np.full((n_rows, 1), 1, np.uint32)
         # A row's one amount is how much it prefers the subtree that is its slot.
         self._preferences = Targets(
-            slots, np.zeros((n_rows, 1)), np.zeros(n_rows), np.zeros(n_rows)
+            slots,
+            np.zeros((n_rows, 1)),
+            np.zeros(n_rows),
+            sample.tolls,
+            np.zeros(n_rows),
         )
         self._loss = Loss(0.0, np.ones(3), 1e-9, sample.loss.error_price)
         self._scratch = new_scratch(sample.binned, 2)

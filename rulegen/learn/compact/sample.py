@@ -29,6 +29,7 @@ class Sample:
     binned: Binned
     goals: Array  # (n_rows, n_classes or 1): probabilities, or the standardised number
     weights: Array
+    tolls: Array
     loss: Loss
 
     @cached_property
@@ -37,7 +38,7 @@ class Sample:
 
     @cached_property
     def targets(self) -> Targets:
-        return as_targets(self.goals, self.weights)
+        return as_targets(self.goals, self.tolls, self.weights)
 
     @cached_property
     def summands(self) -> Array:
@@ -101,6 +102,7 @@ class Sample:
             values=np.asfortranarray(values),
             binned=self.binned._replace(bins=np.ascontiguousarray(bins)),
             goals=np.pad(self.goals, ((0, len(sources)), (0, 0))),
+            tolls=np.pad(self.tolls, (0, len(sources))),
             weights=np.pad(self.weights, (0, len(sources))),
         )
 
@@ -117,20 +119,20 @@ def make_sample(
     for i, (column, own) in enumerate(zip(values.T, edges, strict=True)):
         bins[:, i] = offsets[i] + own.searchsorted(column) + np.isnan(column)
     binned = Binned(bins, offsets, np.array(n_categories) > 0)
-    return Sample(values, edges, binned, goals, weights, loss)
+    return Sample(values, edges, binned, goals, weights, 0 * weights, loss)
 
 
 def _edges(column: Array) -> Array:
     """Quantiles of the rows, and of the distinct values for the sake of long tails."""
-    known = np.sort(column[~np.isnan(column)])
-    distinct = known[np.append(True, known[1:] != known[:-1])[: len(known)]]
+    known: Array = np.sort(column[~np.isnan(column)])
+    distinct: Array = known[np.append(True, known[1:] != known[:-1])[: len(known)]]
     if len(distinct) <= 2 * N_QUANTILES:
         return distinct[:-1]
     places = np.arange(1, N_QUANTILES) / N_QUANTILES
-    edges = np.union1d(
+    edges: Array = np.union1d(
         *(ranked[(places * len(ranked)).astype(int)] for ranked in (known, distinct))
     )
-    return edges[edges < distinct[-1]]
+    return edges.compress(edges < distinct[-1])
 
 
 def likeliest(goals: Array) -> Array:
@@ -143,11 +145,13 @@ def likeliest(goals: Array) -> Array:
     return kept
 
 
-def as_targets(goals: Array, weights: Array) -> Targets:
+def as_targets(goals: Array, tolls: Array, weights: Array) -> Targets:
     slots = np.argsort(-np.abs(goals), 1, kind="stable")[:, :MAX_SLOTS]
     amounts = np.take_along_axis(goals, slots, 1)
     slots = np.ascontiguousarray(slots + 1, np.uint32)
-    return Targets(slots, np.ascontiguousarray(amounts), (amounts**2).sum(1), weights)
+    return Targets(
+        slots, np.ascontiguousarray(amounts), (amounts**2).sum(1), tolls, weights
+    )
 
 
 def new_scratch(binned: Binned, n_goals: int) -> Scratch:

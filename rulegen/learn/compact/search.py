@@ -20,10 +20,10 @@ from rulegen.learn.compact.sketch import Cut, Fork, Sketch, loss_of, n_leaves
 
 # Losses are shares of the loss of a single rule. They count as loss ** POWER / POWER, so
 # that the last errors are worth more than the first, and each doubling of the rules
-# must save DOUBLING_PRICE of that.
-POWER, DOUBLING_PRICE = 0.75, 0.05
+# must save so much of that: for classes, and for a number.
+POWER, CLASS_DOUBLING, NUMBER_DOUBLING = 0.75, 0.034, 0.05
 # Each rule must also save this many times the noise of one row, up to a limit.
-NOISE_PRICE, MAX_RULE_PRICE = 5.0, 0.1
+NOISE_PRICE, MAX_RULE_PRICE = 3.0, 0.1
 # A forest of fewer rows would be no wiser than the tree.
 MIN_ROWS_TO_SMOOTH = 50
 # The first tree is grown at this share of the price that the greedy tree suggests.
@@ -61,11 +61,15 @@ def search(
         return real, None, [None]
     forced = hidden_cuts(real)
     sample, noise = _smoothed(real, forced, random, threads)
-    # Where one class is rare, rules are read for their risks, and ranking takes more.
-    minority = 1 - whole[1:-1].max() / whole[0] if real.goals.shape[1] > 1 else 1
+    doubling = NUMBER_DOUBLING
+    if real.goals.shape[1] > 1:
+        # Where one class is rare and hard to tell, no rule removes much of the loss, yet
+        # rules that rank the risk are still wanted.
+        minority = 1 - whole[1:-1].max() / whole[0]
+        doubling = CLASS_DOUBLING * min(1, max(4 * minority, 3 * (1 - noise)))
     prices = Prices(
         loss_of(None, sample),
-        0.0 if max_leaves else DOUBLING_PRICE * min(1, 4 * minority),
+        0.0 if max_leaves else doubling,
         float(np.clip(NOISE_PRICE * noise / whole[0], 1e-6, MAX_RULE_PRICE)),
     )
     alpha = _first_alpha(sample, prices, depth, max_leaves)
@@ -93,8 +97,7 @@ def _smoothed(
     noise = loss_of(grid, real) / loss_of(None, real)
     if len(real.rows) < MIN_ROWS_TO_SMOOTH:
         return real, noise
-    sample, error = teacher.smooth(real, random, threads)
-    forest_noise = error / real.variance(real.summands.sum(0))
+    sample, forest_noise = teacher.smooth(real, random, threads)
     # A forest that misses the hidden columns would only blur them.
     return (real, noise) if forced and noise < forest_noise else (sample, forest_noise)
 

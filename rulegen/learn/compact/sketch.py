@@ -87,7 +87,8 @@ def found_cut(sample: Sample, scratch: Scratch, column: int) -> Cut:
 def leaves_of(sketch: Sketch, values: Array, rows: Array) -> Array:
     """Each row's leaf, numbered from the left."""
     leaves = np.empty(len(rows), np.intp)
-    find_leaves(*(sketch.arrays if sketch else NO_SPLITS), values.T, rows, leaves)
+    nodes, codes_right = sketch.arrays if sketch else NO_SPLITS
+    find_leaves(nodes, codes_right, values.T, rows, leaves)
     return leaves
 
 

@@ -21,35 +21,59 @@ DEPTH = 24
 DRAWN_SHARES, MIN_LEAVES = (1 / 3, 0.6), (1, 2)
 # The share of a real row's target that is the forest's.
 BLEND = 0.5
+# A small pilot forest tells how much of the target is noise. A target of nothing else
+# adds this much to the least leaf and to the blend.
+PILOT_TREES, PILOT_LEAF, NOISY_LEAF, NOISY_BLEND = 12, 3, 15, 0.3
 # Made-up rows: how many for each real one, the most rows in all, their share of weight.
 MADE_UP_FOR_EACH, MAX_ROWS, MADE_UP_WEIGHT = 6, 12_000, 0.4
 # A made-up row takes each cell from a neighbour with this probability. Neighbours share
 # a leaf of at least NEIGHBOURHOOD rows.
 MIXING, NEIGHBOURHOOD = 0.5, 10
+# A split pays this many times the forest's mean squared error on the rows of its node,
+# so that the noisy corners of a table do not attract rules.
+TOLL = 2.0
 
 
 def smooth(
-    sample: Sample, random: np.random.Generator, threads: int
+    real: Sample, random: np.random.Generator, threads: int
 ) -> tuple[Sample, float]:
-    """The smoothed sample, and the forest's squared error on a row it has not seen."""
-    n_rows, n_columns = sample.values.shape
-    weights, goals = sample.weights, sample.goals
-    n_rounds = min(MADE_UP_FOR_EACH, max(0, MAX_ROWS // n_rows - 1))
-    if n_rounds:
-        made_up = [_mix_neighbours(sample, random) for _ in range(n_rounds)]
-        sample = sample.with_rows(np.concatenate(made_up))
-    n_trees = int(np.clip(FOREST_CELLS / n_rows / n_columns, MIN_TREES, MAX_TREES))
-    answers = _out_of_bag(sample, n_rows, random.spawn(n_trees), threads)
-    noise = np.average(((answers[:n_rows] - goals) ** 2).sum(1), weights=weights)
-    answers[:n_rows] += (1 - BLEND) * (goals - answers[:n_rows])
-    if n_rounds:
+    """The smoothed sample, and the share of the variance that the forest leaves."""
+    n_rows, n_columns = real.values.shape
+    whole = real.summands.sum(0)
+
+    def errors(answers: Array) -> Array:
+        squared: Array = ((answers[:n_rows] - real.goals) ** 2).sum(1)
+        return squared
+
+    def share_left(answers: Array) -> float:
+        return float(np.average(errors(answers), weights=real.weights)) / real.variance(
+            whole
+        )
+
+    pilot = _out_of_bag(real, n_rows, PILOT_LEAF, random.spawn(PILOT_TREES), threads)
+    noisiness = min(1, share_left(pilot)) ** 4
+    sample, weights = real, real.weights
+    if n_rounds := min(MADE_UP_FOR_EACH, max(0, MAX_ROWS // n_rows - 1)):
+        made_up = [_mix_neighbours(real, random) for _ in range(n_rounds)]
+        sample = real.with_rows(np.concatenate(made_up))
         made_up_weights = np.tile(weights, n_rounds) * MADE_UP_WEIGHT / n_rounds
         weights = np.append(weights * (1 - MADE_UP_WEIGHT), made_up_weights)
-    return replace(sample, goals=likeliest(answers), weights=weights), float(noise)
+    n_trees = int(np.clip(FOREST_CELLS / n_rows / n_columns, MIN_TREES, MAX_TREES))
+    min_leaf = MIN_LEAVES[real.goals.shape[1] == 1] + NOISY_LEAF * noisiness
+    answers = _out_of_bag(sample, n_rows, min_leaf, random.spawn(n_trees), threads)
+    noise, tolls = share_left(answers), TOLL * np.resize(errors(answers), len(weights))
+    own_share = 1 - BLEND - NOISY_BLEND * noisiness
+    answers[:n_rows] += own_share * (real.goals - answers[:n_rows])
+    goals = likeliest(answers)
+    return replace(sample, goals=goals, weights=weights, tolls=tolls * weights), noise
 
 
 def _out_of_bag(
-    sample: Sample, n_real: int, randoms: list[np.random.Generator], threads: int
+    sample: Sample,
+    n_real: int,
+    min_leaf: float,
+    randoms: list[np.random.Generator],
+    threads: int,
 ) -> Array:
     """Each row's mean answer from the trees that did not draw it."""
     targets, goals = sample.targets, sample.goals[:n_real]
@@ -60,8 +84,7 @@ def _out_of_bag(
         weights[:n_real] *= np.bincount(
             random.integers(n_real, size=n_real), None, n_real
         )
-        least = MIN_LEAVES[goals.shape[1] == 1]
-        leaf_of = _random_tree(sample, weights, least, random)
+        leaf_of = _random_tree(sample, weights, min_leaf, random)
         n_cells = (leaf_of.max() + 1) * (goals.shape[1] + 1)
         cells = leaf_of[:n_real] * (goals.shape[1] + 1) + targets.slots[:n_real, 0]
         amounts = np.bincount(
