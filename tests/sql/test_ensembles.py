@@ -6,6 +6,7 @@ import pytest
 import sqlglot
 
 from rulegen.emit.sql.compile import to_sql
+from rulegen.emit.sql.dialects import DIALECTS
 from rulegen.errors import RulegenError
 from rulegen.options.sql import DIALECT_NAMES, SqlOptions
 from rulegen.tree.combine import Combine
@@ -77,11 +78,14 @@ def test_more_trees_than_a_row_has_columns():
         to_sql(model, SqlOptions("postgres"))
 
 
-@pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
+@pytest.mark.parametrize("dialect", ["duckdb", "sqlite", "spark"])
 def test_the_form_for_huge_models(site_of, monkeypatch, dialect):
-    model = random_ensemble("softmax", kinds=["number"])
+    model = random_ensemble("softmax", kinds=["number"], words=["unused", *"abc"])
     plain = to_sql(model, SqlOptions(dialect))
     monkeypatch.setattr("rulegen.emit.sql.compile._HUGE", 1)
+    whole = DIALECTS[dialect]
+    formulas = replace(whole.formulas, shield_from=1)
+    monkeypatch.setitem(DIALECTS, dialect, replace(whole, formulas=formulas))
     assert to_sql(model, SqlOptions(dialect)) != plain
     with site_of(dialect).open() as engine:
         assert_agrees(engine, model, rows_of(model), "prediction")

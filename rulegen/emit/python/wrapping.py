@@ -5,11 +5,14 @@ long lines left to wrap. It takes them one at a time, because its time grows fas
 its input: 0.1 s for 1,000 lines, and over a minute for 100,000.
 """
 
+import re
 import textwrap
 from functools import lru_cache
 
 _WIDTH = 88
 _INDENT = "    "
+# A forest's leaves are too many for black, which leaves them alone with a line for each item.
+_LEAF = re.compile(r"( +)return \(([\d.e, -]+\d)\)(  # rule \d+)")
 
 
 def wrap_long_lines(source: str) -> str:
@@ -25,6 +28,10 @@ def _fits(line: str) -> bool:
 
 @lru_cache(maxsize=4096)  # An ensemble's trees repeat their tests.
 def _wrap(line: str) -> str:
+    if found := _LEAF.fullmatch(line):
+        margin, numbers, comment = found.groups()
+        items = "".join(f"{margin}{_INDENT}{n},\n" for n in numbers.split(", "))
+        return f"{margin}return (\n{items}{margin}){comment}"
     # Slow to import, and many small trees have no long line.
     import black
 

@@ -28,7 +28,7 @@ __all__ = ["read_header", "to_sql"]
 
 # Leaves from which the dialect's advice on large trees is worth its line.
 _LARGE = 50
-# And from which the SQL is written for the engine's sake, not the reader's.
+# And from which thresholds are written for the engine's sake, not the reader's.
 _HUGE = 10_000
 
 
@@ -75,8 +75,10 @@ def _expression(
     # One level of nesting goes to the CASE that chooses the class.
     write = partial(_case, operands, dialect.limits.nesting - 1, "  ")
     expression = EnsembleWriter(model, options, dialect, write).expression()
-    is_huge = model.n_leaves >= _HUGE
-    return dialect.formulas.when_huge.format(expression) if is_huge else expression
+    if model.n_leaves < dialect.formulas.shield_from:
+        return expression
+    spare = free_name("unused", (column.name for column in model.columns), dialect)
+    return dialect.formulas.shield.format(expression, spare)
 
 
 def _case(

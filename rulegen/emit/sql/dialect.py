@@ -122,8 +122,10 @@ class Formulas:
     pick: str | None = None
     # Adds the doubles {0} from the left. None writes a chain of +.
     fold: str | None = None
-    # The whole expression {0}, where it has thousands of leaves.
-    when_huge: str = "{0}"
+    # From this many leaves, the whole expression {0} is kept from a step that the engine
+    # cannot afford. {1} is a name that none of the model's columns has.
+    shield: str = "{0}"
+    shield_from: int = 10_000
     exp: str = "EXP({0})"
     greatest: str = "GREATEST({0})"
     least: str = "LEAST({0})"

@@ -52,7 +52,7 @@ DUCKDB = Dialect(
         fold="list_reduce([{0}], lambda total, term: total + term)",
         # Behind a condition that it cannot settle, the planner leaves the trees alone.
         # Drawing out the tests that they share takes it minutes.
-        when_huge="CASE WHEN random() < 2 THEN {0} END",
+        shield="CASE WHEN random() < 2 THEN {0} END",
     ),
 )
 
@@ -183,6 +183,9 @@ SPARK = Dialect(
             most=None,
         ),
         pick="element_at(array({0}), {1})",
+        # A lambda is interpreted. Generating Java for many trees exhausts the driver.
+        shield="transform(array(0), {1} -> {0})[0]",
+        shield_from=500,
     ),
 )
 
