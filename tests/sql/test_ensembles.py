@@ -80,7 +80,7 @@ def test_more_trees_than_a_row_has_columns():
 
 @pytest.mark.parametrize("dialect", ["duckdb", "sqlite", "spark"])
 def test_the_form_for_huge_models(site_of, monkeypatch, dialect):
-    model = random_ensemble("softmax", kinds=["number"], words=["unused", *"abc"])
+    model = random_ensemble("sum", kinds=["number"], words=["unused", *"abc"])
     plain = to_sql(model, SqlOptions(dialect))
     monkeypatch.setattr("rulegen.emit.sql.compile._HUGE", 1)
     whole = DIALECTS[dialect]

@@ -3,8 +3,7 @@
 from rulegen.emit.sql import numbers
 from rulegen.emit.sql.dialect import Dialect
 from rulegen.emit.sql.strings import string
-from rulegen.errors import RulegenError
-from rulegen.options.declare import suggestion
+from rulegen.errors import RulegenError, suggestion
 from rulegen.options.sql import SqlOptions
 from rulegen.tree.columns import Label, Target
 from rulegen.tree.model import TreeModel

@@ -74,11 +74,7 @@ def _expression(
         model.require_one_tree("--value rule", "Choose one tree with --tree N.")
     # One level of nesting goes to the CASE that chooses the class.
     write = partial(_case, operands, dialect.limits.nesting - 1, "  ")
-    expression = EnsembleWriter(model, options, dialect, write).expression()
-    if model.n_leaves < dialect.formulas.shield_from:
-        return expression
-    spare = free_name("unused", (column.name for column in model.columns), dialect)
-    return dialect.formulas.shield.format(expression, spare)
+    return EnsembleWriter(model, options, dialect, write).expression()
 
 
 def _case(

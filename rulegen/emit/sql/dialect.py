@@ -111,6 +111,8 @@ class Binding:
     reference: str = "{scope}.{name}"
     # The engine's limit on the columns of a row.
     most: int | None = 1600
+    # Whether it already does for its values what `Formulas.shield` does.
+    shields: bool = False
 
 
 @dataclass(frozen=True)

@@ -181,6 +181,7 @@ SPARK = Dialect(
             "transform(array(struct({items})), {scope} -> {body})[0]",
             _ALIASED,
             most=None,
+            shields=True,
         ),
         pick="element_at(array({0}), {1})",
         # A lambda is interpreted. Generating Java for many trees exhausts the driver.

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from rulegen.emit.sql.answers import chosen_class, literal
 from rulegen.emit.sql.dialect import Dialect
+from rulegen.emit.sql.names import free_name
 from rulegen.errors import RulegenError
 from rulegen.options.sql import SqlOptions
 from rulegen.tree.combine import MAX_EXPONENT, runs
@@ -32,8 +33,16 @@ class EnsembleWriter:
         self._model, self._combine, self._target = model, model.combine, model.target
         self._options, self._dialect, self._write = options, dialect, write
         self._gives_class = options.value == "prediction" and bool(model.target.classes)
+        self._is_shielded = False
 
     def expression(self) -> str:
+        answer, model, formulas = self._answer(), self._model, self._dialect.formulas
+        if self._is_shielded or model.n_leaves < formulas.shield_from:
+            return answer
+        names = (column.name for column in model.columns)
+        return formulas.shield.format(answer, free_name("unused", names, self._dialect))
+
+    def _answer(self) -> str:
         combine, target, scores = self._combine, self._target, self._model.scores
         chosen = chosen_class(target, self._options)
         if self._gives_class:
@@ -176,6 +185,7 @@ class EnsembleWriter:
     def _bind(self, noun: str, values: Sequence[str], body: _Body) -> str:
         """The body, with each value worked out once and given to it by name."""
         binding = self._dialect.formulas.binding
+        self._is_shielded = binding.shields
         if binding.most is not None and len(values) > binding.most:
             raise RulegenError(
                 f"The SQL would have to name {len(values):,} values, one for each tree "
