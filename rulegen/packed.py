@@ -32,6 +32,7 @@ class Census(NamedTuple):
     class_rows: Array  # (n_nodes, n_classes or 1)
     weights: Array
     spreads: Array | None  # None for classes
+    means: Array | None  # NaN where the node predicts its mean; None if all do
 
     def counts(self) -> list[Counts]:
         rows, weights = self.class_rows.sum(1).tolist(), self.weights.tolist()
@@ -42,7 +43,10 @@ class Census(NamedTuple):
         spreads = (
             spread and float(f"{spread:.9g}") for spread in self.spreads.tolist()
         )
-        return list(map(Counts, rows, [()] * len(rows), weights, spreads))
+        means: list[float | None] = [None] * len(rows)
+        if self.means is not None:
+            means = [None if math.isnan(mean) else mean for mean in self.means.tolist()]
+        return list(map(Counts, rows, [()] * len(rows), weights, spreads, means))
 
 
 @dataclass(frozen=True)

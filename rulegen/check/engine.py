@@ -17,8 +17,7 @@ from rulegen.emit.sql.names import (
     quote_prefix,
     quote_table,
 )
-from rulegen.errors import RulegenError
-from rulegen.options.declare import suggestion
+from rulegen.errors import RulegenError, suggestion
 from rulegen.tree.columns import Column
 
 Row = tuple[Any, ...]

@@ -15,7 +15,7 @@ from rulegen.cli.training import (
     with_training,
     working,
 )
-from rulegen.emit.evidence import Evidence
+from rulegen.emit.evidence import Evidence, method_label
 from rulegen.emit.formats import compile_model
 from rulegen.errors import RulegenError
 from rulegen.files import write_whole
@@ -73,7 +73,9 @@ def command(
 
     with working("Compiling and checking"):
         unseen = None if no_score else fitting.learner.unseen
-        evidence = Evidence(unseen.method, scores=unseen.scores) if unseen else None
+        evidence = None
+        if unseen:
+            evidence = Evidence(method_label(unseen.method, lang), scores=unseen.scores)
         if test:
             evidence = measure(model, test, fitting.reading, note=note)
         sql = SqlOptions(dialect=dialect, table=table, oversize=oversize)

@@ -40,3 +40,11 @@ class Impact:
     moves: Sequence[Move]
     # The old model's and the new one's, if the table holds their target.
     scores: Sequence[Mapping[str, Any]] = ()
+
+
+def method_label(method: str, lang: str) -> str:
+    """How scores on unseen rows were got, in the language of the rules."""
+    if lang != "zh":
+        return method
+    labels = {"held-out rerun": "留出法", "out of bag": "袋外估计"}
+    return labels.get(method) or method.replace("-fold cross-validation", " 折交叉验证")

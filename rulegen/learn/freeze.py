@@ -169,7 +169,10 @@ def _census(
         by_class = grown.summed_up(by_class)
     spreads = None
     if not n_classes:
-        means, squares = (totals[:, SUMS + k] / totals[:, WEIGHT] for k in (0, 1))
-        spreads = np.sqrt(np.maximum(0, squares - means**2)) * recipe.y_scale
+        linear, square = (totals[:, SUMS + k] / totals[:, WEIGHT] for k in (0, 1))
+        spreads = np.sqrt(np.maximum(0, square - linear**2)) * recipe.y_scale
     weights = totals[:, WEIGHT] * recipe.weight_scale
-    return Census(by_class.astype(np.int32), weights, spreads)
+    means = grown.means
+    if means is not None:
+        means = np.where(means == grown.values[:, 0], np.nan, means * recipe.y_scale)
+    return Census(by_class.astype(np.int32), weights, spreads, means)

@@ -34,6 +34,8 @@ class Grown:
     neighbours: Array  # (n, 2): the training values on either side of a threshold
     learnt_side: Array  # bool: training rows chose the branch of missing values
     n_roots: int = 1
+    # Regression, once `values` have been adjusted: the means that they were.
+    means: Array | None = None
 
     @property
     def is_split(self) -> Array:
@@ -84,6 +86,13 @@ class Grown:
         branches: Array = heaviest[heaviest.searchsorted(firsts)] - firsts
         return branches
 
+    def with_values(self, values: Array) -> "Grown":
+        """With answers other than those that the nodes' own rows give."""
+        is_first = self.means is None and values.shape[1] == 1
+        return replace(
+            self, values=values, means=self.values[:, 0] if is_first else self.means
+        )
+
     def pruned(self, keeps_split: Array) -> "Grown":
         """Every other node becomes a leaf, and nodes that no root can reach go."""
         links = np.where(
@@ -111,7 +120,8 @@ class Grown:
         routes = Routes(links, self.routes.thresholds[nodes], self.routes.table)
         by_node = ("totals", "values", "gains", "merits", "neighbours", "learnt_side")
         taken = {name: getattr(self, name).take(nodes, axis=0) for name in by_node}
-        return replace(self, routes=routes, n_roots=n_roots, **taken)
+        means = None if self.means is None else self.means[nodes]
+        return replace(self, routes=routes, n_roots=n_roots, means=means, **taken)
 
 
 def with_answers(grown: Grown, n_classes: int) -> Grown:

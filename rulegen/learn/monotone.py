@@ -1,15 +1,13 @@
 """Make a whole tree monotone in some columns, by pooling leaves that are out of order."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
-from rulegen.errors import RulegenError
+from rulegen.errors import RulegenError, suggestion
 from rulegen.learn.grown import Grown
 from rulegen.learn.kernels.layout import WEIGHT
 from rulegen.learn.recipe import Recipe
-from rulegen.options.declare import suggestion
 from rulegen.routes import COLUMN, FIRST, N_CHILDREN, Array, Routes, reach_leaves
 from rulegen.tree.columns import Target
 
@@ -70,7 +68,7 @@ def make_monotone(
     changed = pooled != values[leaves, place]
     values[leaves[changed]] = 1 - pooled[changed, None]
     values[leaves, place] = pooled
-    return _merge_equals(replace(grown, values=values))
+    return _merge_equals(grown.with_values(values))
 
 
 def _reach(grown: Grown, recipe: Recipe, column: int) -> Array:
@@ -118,4 +116,4 @@ def _merge_equals(grown: Grown) -> Grown:
         np.maximum.at(high, grown.parents[level], high[level])
     differs = (low != high).any(1)
     values = np.where(differs[:, None], grown.values, low)
-    return replace(grown, values=values).pruned(differs)
+    return grown.with_values(values).pruned(differs)

@@ -1,11 +1,10 @@
 """An option is a field of a frozen dataclass; the command line is built from the fields."""
 
 import dataclasses
-import difflib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from rulegen.errors import RulegenError
+from rulegen.errors import RulegenError, suggestion
 
 T = TypeVar("T")
 
@@ -69,9 +68,3 @@ def distribute(given: Mapping[str, Any], *groups: type[Options]) -> list[Any]:
         group(**{name: value for name, value in given.items() if name in declared})
         for group, declared in zip(groups, names, strict=True)
     ]
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known name, or nothing if none is close."""
-    closest = difflib.get_close_matches(name, list(known), n=1)
-    return f" Did you mean {closest[0]!r}?" if closest else ""

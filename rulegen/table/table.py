@@ -10,8 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rulegen.errors import RulegenError
-from rulegen.options.declare import suggestion
+from rulegen.errors import RulegenError, suggestion
 from rulegen.table.cells import Cells, Mask
 from rulegen.table.encoded import Matrix
 

@@ -66,6 +66,8 @@ class Counts:
     weight: float
     # Regression: the standard deviation of the target.
     spread: float | None = None
+    # Regression: the mean of the target, where the node predicts another number.
+    mean: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

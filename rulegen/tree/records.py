@@ -8,8 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, TypeVar, get_args
 
-from rulegen.errors import RulegenError
-from rulegen.options.declare import suggestion
+from rulegen.errors import RulegenError, suggestion
 from rulegen.tree.columns import Column, Kind, Target
 from rulegen.tree.combine import Combine, Decision, Link, Method
 from rulegen.tree.model import SizeScore, Training, TreeModel
@@ -206,6 +205,7 @@ def _counts(record: _Record) -> Counts:
         class_rows=record.take_all("class_rows", _WHOLE, ()),
         weight=record.take("weight", _NUMBER, float(rows)),
         spread=record.take("spread", _NUMBER, None),
+        mean=record.take("mean", _NUMBER, None),
     )
 
 

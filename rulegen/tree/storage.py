@@ -145,6 +145,8 @@ def _node(model: TreeModel, index: int, node: Node) -> dict[str, Any]:
             record["weight"] = counts.weight
         if counts.spread is not None:
             record["spread"] = counts.spread
+        if counts.mean is not None:
+            record["mean"] = counts.mean
     return record
 
 

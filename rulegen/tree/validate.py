@@ -173,6 +173,8 @@ def _count_faults(counts: Counts, n_classes: int) -> Faults:
     for key in ("rows", "weight", "spread"):
         if not 0 <= (getattr(counts, key) or 0) < math.inf:
             yield key, "it must be finite and not negative"
+    if not math.isfinite(counts.mean or 0):
+        yield "mean", "it must be finite"
     rows = counts.class_rows
     if len(rows) != n_classes:
         yield "class_rows", f"expected {n_classes} counts, found {len(rows)}"

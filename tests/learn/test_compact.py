@@ -207,3 +207,24 @@ def test_mushrooms_take_few_rules_and_none_is_wrong(shared):
     table, target = read(shared / "data" / "open" / "mushroom.csv.gz")
     model = rulegen.train(table, target)
     assert model.n_leaves <= 8 and model.evaluate(table)["accuracy"] == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("n_rows", [200, 1000])
+def test_pure_noise_gives_one_rule(n_rows, seed):
+    random = np.random.default_rng(seed)
+    x = random.random((n_rows, 5))
+    targets = (random.integers(2, size=n_rows), random.normal(size=n_rows))
+    assert [rulegen.train(x, y).n_leaves for y in targets] == [1, 1]
+
+
+def test_a_shrunk_answer_is_short_and_shown_beside_the_true_mean(tmp_path):
+    x, y = make_friedman1(400, noise=1, random_state=0)
+    rulegen.train(x, y).save(tmp_path / "model.json")
+    model = rulegen.load(tmp_path / "model.json")
+    rules = model.rule(x)
+    for leaf, number in model.ir.tree.rule_numbers.items():
+        node = model.ir.tree.nodes[leaf]
+        assert len(repr(node.value[0])) <= 6
+        assert node.counts.mean == pytest.approx(y[rules == number].mean())
+    assert f"mean {y[rules == 1].mean():.4g}," in model.to_rules()

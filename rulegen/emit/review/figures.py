@@ -35,7 +35,9 @@ def training_figures(model: TreeModel, index: int) -> Figures | None:
     node = model.tree.nodes[index]
     if node.counts is None:
         return None
-    mean = node.value[0] if node.value else None
+    mean = node.counts.mean
+    if mean is None and node.value:
+        mean = node.value[0]
     root = model.tree.nodes[0].counts
     return _figures(model.target, node.value, node.counts, root, mean)
 

@@ -133,6 +133,8 @@ def figure_notes(
     if any(o.training or o.data for o in outcomes):
         if not model.target.classes:
             yield say["spread note"].format(captions.target)
+            if any(n.counts and n.counts.mean is not None for n in model.tree.nodes):
+                yield say["mean note"]
         else:
             yield say["confidence note"]
             lift = "rate note" if captions.positive else "lift note"

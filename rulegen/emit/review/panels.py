@@ -56,8 +56,12 @@ def _training_scores(model: TreeModel) -> Scores:
     if not target.classes:
         if model.weighted or not root.spread:
             return {}
-        spreads = ((c.spread or 0) * math.sqrt(c.rows / rows) for _, c in counted)
-        rmse = math.hypot(*spreads)
+        errors = (
+            math.hypot(c.spread or 0, 0 if c.mean is None else c.mean - value[0])
+            * math.sqrt(c.rows / rows)
+            for value, c in counted
+        )
+        rmse = math.hypot(*errors)
         ratio = rmse / root.spread
         return {"rows": rows, "rmse": rmse, "r2": 1 - ratio * ratio}
     given = [

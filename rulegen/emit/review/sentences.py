@@ -219,6 +219,10 @@ SAY = in_each_language(
             "Spread is the standard deviation of {} among a rule's rows.",
             "标准差：符合该规则的行中 {} 的标准差。",
         ),
+        "mean note": (
+            "An answer that is not its rule's mean also draws on similar rows of other rules.",
+            "结论与均值不同时，结论还参考了其他规则中相近的行。",
+        ),
         "weighted note": (
             "Weighted figures count some rows for more than others, and decide the answer.\n"
             "All other figures count every row once.",

@@ -253,4 +253,4 @@ def _shrunk(grown: Grown, errors: Array, guesses: Array, scale: float) -> Grown:
     for node in np.flatnonzero(unsure)[1:].tolist():
         places = 1 - math.floor(math.log10(unsure[node]) / 2 + math.log10(scale))
         values[node] = round(values[node] * scale, places) / scale
-    return replace(grown, values=np.array(values)[:, None])
+    return grown.with_values(np.array(values)[:, None])

@@ -32,6 +32,9 @@ MIXING, NEIGHBOURHOOD = 0.5, 10
 # A split pays this many times the forest's mean squared error on the rows of its node,
 # so that the noisy corners of a table do not attract rules.
 TOLL = 2.0
+# The forest is not believed if its slope is within sqrt(CHANCE) standard errors of zero,
+# and wholly believed from a slope of FULL_TRUST.
+CHANCE, FULL_TRUST = 4.0, 0.7
 
 
 def smooth(
@@ -61,11 +64,28 @@ def smooth(
     n_trees = int(np.clip(FOREST_CELLS / n_rows / n_columns, MIN_TREES, MAX_TREES))
     min_leaf = MIN_LEAVES[real.goals.shape[1] == 1] + NOISY_LEAF * noisiness
     answers = _out_of_bag(sample, n_rows, min_leaf, random.spawn(n_trees), threads)
+    answers = _calibrated(answers, real)
     noise, tolls = share_left(answers), TOLL * np.resize(errors(answers), len(weights))
     own_share = 1 - BLEND - NOISY_BLEND * noisiness
     answers[:n_rows] += own_share * (real.goals - answers[:n_rows])
     goals = likeliest(answers)
     return replace(sample, goals=goals, weights=weights, tolls=tolls * weights), noise
+
+
+def _calibrated(answers: Array, real: Sample) -> Array:
+    """Drawn toward the mean as far as the real targets fail to follow them.
+
+    On pure noise a forest still has opinions, and a tree would learn those.
+    """
+    mean = np.average(real.goals, 0, real.weights)
+    claimed, weights = answers[: len(real.rows)] - mean, real.weights[:, None]
+    size = float((weights * claimed**2).sum()) or 1.0
+    terms = (weights * claimed * (real.goals - mean)).sum(1) / size
+    # The slope of the targets on the answers, made less for being within chance of zero.
+    slope, variance = terms.sum(), len(terms) * terms.var()
+    trust = slope - CHANCE * variance / slope if slope > 0 else 0.0
+    calibrated: Array = mean + min(1.0, max(0.0, trust / FULL_TRUST)) * (answers - mean)
+    return calibrated
 
 
 def _out_of_bag(

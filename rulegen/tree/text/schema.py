@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rulegen.options.declare import suggestion
+from rulegen.errors import suggestion
 from rulegen.tree.columns import Column, Kind, Label, Target
 from rulegen.tree.limits import MAX_CLASSES
 from rulegen.tree.text.declarations import KINDS, Declaration

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from typing import Any, cast
 
-from rulegen.options.declare import suggestion
+from rulegen.errors import suggestion
 from rulegen.tree.columns import Column, Kind
 from rulegen.tree.dates import to_units
 from rulegen.tree.text.literals import value_text
