@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
+from rulegen.errors import RulegenError
 from rulegen.learn.gains import Gains, column_gains
 from rulegen.learn.leaks import leaking_columns
 from rulegen.learn.learner import Learner
@@ -14,7 +17,7 @@ from rulegen.options.training import Settings
 from rulegen.table.encoded import Dataset
 from rulegen.table.scoring import read_rows
 from rulegen.table.sources import load
-from rulegen.table.table import quoted
+from rulegen.table.table import listed, quoted
 from rulegen.table.training import read_training
 from rulegen.tree.columns import Target
 from rulegen.tree.model import TreeModel
@@ -45,6 +48,10 @@ class Fitting:
             settings.validation, Real
         ):
             is_pair = isinstance(settings.validation, tuple)
+            if is_pair and len(settings.validation) != 2:
+                raise RulegenError(
+                    "validation takes a table, a share or a pair (X, y)."
+                )
             table, labels = (
                 settings.validation if is_pair else (settings.validation, None)
             )
@@ -52,6 +59,11 @@ class Fitting:
             validation = read_rows(
                 table, dataset.columns, dataset.n_inputs, reading, known, labels
             )
+            if dataset.classes and not (np.asarray(validation.target) >= 0).any():
+                raise RulegenError(
+                    f"No validation row has a class of {quoted(known.name)} that "
+                    f"training has: {listed(dataset.classes)}. Spell them alike."
+                )
         self.learner = Learner(dataset, settings, validation, report)
 
     def findings(self, model: TreeModel) -> Iterator[str]:
@@ -67,6 +79,18 @@ class Fitting:
                 f"Under {max(MIN_ROWS_FOR_CV, 2 * settings.folds)} rows are too few to "
                 "choose a size by cross-validation, so pruning was pessimistic."
             )
+        tested, target = {column.name for column in model.columns}, model.target
+        for name, direction in (settings.monotone or {}).items():
+            if name not in tested:
+                answer = quoted(target.name)
+                if target.positive is not None:
+                    answer = (
+                        f"the probability of {quoted(target.classes[target.positive])}"
+                    )
+                yield (
+                    f"No rule tests {quoted(name)}, in which {answer} may only "
+                    f"{'rise' if direction > 0 else 'fall'}. Check that direction."
+                )
         for column in model.columns:
             if column.kind in ("date", "timestamp"):
                 yield (

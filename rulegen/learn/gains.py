@@ -11,6 +11,7 @@ from rulegen.learn.kernels.layout import SUMS, WEIGHT
 from rulegen.learn.presort import presort
 from rulegen.learn.recipe import make_recipe
 from rulegen.options.training import Settings
+from rulegen.scores import binary_scale
 from rulegen.table.encoded import Dataset
 from rulegen.tree.dates import from_units
 
@@ -30,9 +31,12 @@ def column_gains(data: Dataset) -> Gains:
         alone = replace(data, columns=(column,), values=values, weights=weights)
         columns[column.name] = (_class_gains if data.classes else _variance_gain)(alone)
     if not data.classes:
-        centred = data.target - np.average(data.target, weights=weights)
-        variance = np.average(centred**2, weights=weights)
-        return {"variance": float(variance), "columns": columns}
+        scale = binary_scale(data.target)
+        y = data.target / scale
+        variance = np.average(
+            (y - np.average(y, weights=weights)) ** 2, weights=weights
+        )
+        return {"variance": float(variance) * scale * scale, "columns": columns}
     shares = np.bincount(data.target, weights) / weights.sum()
     shares = shares[shares > 0]
     return {"entropy": float(shares @ np.log2(1 / shares)), "columns": columns}
@@ -67,8 +71,9 @@ def _stump(data: Dataset, settings: Settings) -> tuple[Grown, float]:
     recipe = make_recipe(data, replace(settings, max_depth=1, prune="none"))
     recipe = replace(recipe, policy=recipe.policy._replace(min_leaf=0.0), min_split=0.0)
     stump = grow(recipe, presort(data, 1), recipe.weights > 0, 1)
-    gain = max(0.0, stump.gains[0]) / stump.totals[0, WEIGHT] * recipe.unit
-    return stump, float(gain)
+    gain = float(max(0.0, stump.gains[0]) / stump.totals[0, WEIGHT])
+    scale = recipe.y_scale
+    return stump, gain * recipe.unit if data.classes else gain * scale * scale
 
 
 def _midpoint(stump: Grown, data: Dataset) -> float | str | None:

@@ -94,7 +94,7 @@ class Learner:
             compact = Compact(recipe, root, self.target, used, self._threads)
 
             def of_size(size: int | None) -> Grown:
-                return self._finished_compact(compact.tree(size), used)
+                return self._finished_compact(*compact.tree(size), used)
 
             return Fit(of_size(None), given, (), compact.largest, of_size)
         grown, curve = self._greedy(used)
@@ -137,15 +137,16 @@ class Learner:
             grown = make_monotone(grown, recipe, self.target, self._directions)
         return grown
 
-    def _finished_compact(self, grown: Grown, used: Array | None) -> Grown:
-        """The search does not know of `monotone`, which may cost its tree dearly. A
-        greedy tree of the same size then competes with it."""
+    def _finished_compact(self, grown: Grown, size: int, used: Array | None) -> Grown:
+        """The search does not know of `monotone`, and knows limits on rows only roughly.
+        Where they cost its tree of `size` leaves, a greedy one competes with it."""
         ours = self._finished(grown, None)
-        if not self._directions:
+        is_limited = self.recipe.min_split > 2 or self.recipe.policy.min_weight > 0
+        if not self._directions and not (is_limited and grown.n_leaves < size):
             return ours
         recipe = self.recipe
         used = np.ones(len(recipe.data.target), bool) if used is None else used
-        settings = replace(recipe.settings, max_leaf_nodes=grown.n_leaves)
+        settings = replace(recipe.settings, max_leaf_nodes=size)
         greedy = grow(
             replace(recipe, settings=settings), self._root, used, self._threads
         )

@@ -1,6 +1,7 @@
 """From the user's options to the settings of the one grower."""
 
 import math
+import sys
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -73,6 +74,8 @@ def make_recipe(data: Dataset, settings: Settings) -> Recipe:
 
     weights, weight_scale = row_weights(data, settings), 1.0
     if len(weights):
+        if weights.max() > sys.float_info.max / n_rows:
+            raise RulegenError("The weights are too large to add up. Scale them down.")
         # Where weight counts as rows, weights that are shares must not stop all growth.
         typical = binary_scale(np.atleast_1d(weights.mean()))
         weight_scale = typical if not 1 <= typical < 2**64 else 1.0

@@ -6,7 +6,20 @@ import numpy as np
 import pandas as pd
 
 TEXTBOOK = Path(__file__).parents[1] / "data" / "textbook"
-OPEN_CLASSIFICATION = ["adult", "car", "credit_g", "diabetes", "eucalyptus", "hypothyroid", "mushroom", "segment", "soybean", "spambase", "titanic", "vote"]
+OPEN_CLASSIFICATION = [
+    "adult",
+    "car",
+    "credit_g",
+    "diabetes",
+    "eucalyptus",
+    "hypothyroid",
+    "mushroom",
+    "segment",
+    "soybean",
+    "spambase",
+    "titanic",
+    "vote",
+]
 OPEN_REGRESSION = ["abalone", "ames", "auto_mpg", "cal_housing"]
 
 

@@ -170,7 +170,8 @@ def test_monotone_keeps_a_trend_that_agrees_and_drops_one_that_does_not():
     x, y = make_friedman1(2000, noise=1, random_state=0)
     free = rulegen.train(x, y).evaluate(x, y)["r2"]
     assert rulegen.train(x, y, monotone={"x3": 1}).evaluate(x, y)["r2"] > free - 0.03
-    assert rulegen.train(x[:, [3]], y, monotone={"x0": -1}).n_leaves == 1
+    against = rulegen.train(x[:, [3]], y, monotone={"x0": -1})
+    assert against.n_leaves == 1 and "Check that direction" in against.notes[-1]
 
 
 def test_threads_do_not_change_the_model():
@@ -228,3 +229,35 @@ def test_a_shrunk_answer_is_short_and_shown_beside_the_true_mean(tmp_path):
         assert len(repr(node.value[0])) <= 6
         assert node.counts.mean == pytest.approx(y[rules == number].mean())
     assert f"mean {y[rules == 1].mean():.4g}," in model.to_rules()
+
+
+@pytest.mark.parametrize("n_rows, first", [(1000, 990), (1000, 995), (20_000, 19_960)])
+def test_a_rule_for_the_far_tail_of_a_column_is_found(n_rows, first):
+    x = np.column_stack((np.arange(n_rows), np.random.default_rng(0).random(n_rows)))
+    model = rulegen.train(x, x[:, 0] >= first)
+    assert (model.n_leaves, model.evaluate(x, x[:, 0] >= first)["accuracy"]) == (2, 1)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_column_that_tells_many_classes(as_text):
+    x = np.arange(1000)
+    y = [f"class {i}" for i in x * 60 // 1000]
+    table = pd.DataFrame({"x": y if as_text else x, "y": y})
+    model = rulegen.train(table, "y")
+    assert (model.n_leaves, model.evaluate(table)["accuracy"]) == (60, 1)
+
+
+def test_the_unit_of_the_weights_does_not_matter():
+    x, y = make_friedman1(600, noise=3, random_state=0)
+    rules = [
+        rulegen.train(x, y, weight=np.full(600, w)).rule(x) for w in (1, 1 / 64, 1024)
+    ]
+    assert (rules[0] == rules[1]).all() and (rules[0] == rules[2]).all()
+
+
+@pytest.mark.parametrize("class_weight", [None, {True: 20}])
+def test_a_least_leaf_moves_a_split_and_does_not_remove_it(class_weight):
+    x = np.arange(1000.0)[:, None]
+    y = x[:, 0] >= 800
+    model = rulegen.train(x, y, min_samples_leaf=250, class_weight=class_weight)
+    assert model.n_leaves == 2 and model.evaluate(x, y)["accuracy"] > 0.92

@@ -117,12 +117,24 @@ def test_whole_weights_act_as_repeated_rows_and_zero_as_none():
         ({"positive": "maybe"}, "no class"),
         ({"class_weight": {True: -1}}, "Give a number from 0"),
         ({"prune": "cv", "validation": 0.2}, "uses no validation rows"),
+        ({"validation": (1, 2, 3)}, "a pair"),
+        ({"weight": [1e308] * 100}, "too large"),
         ({"validation": 1.5}, "between 0 and 1"),
         ({"prune": "cv", "folds": 60}, "too few"),
-        ({"algorithm": "id3", "category_split": "single"}, "id3 has no option category_split"),
+        (
+            {"algorithm": "id3", "category_split": "single"},
+            "id3 has no option category_split",
+        ),
     ],
 )
 def test_a_wrong_option_is_named(options, message):
     table, y, _ = noisy_steps(100, 0)
     with pytest.raises(RulegenError, match=message):
         rulegen.train(table, y, **options)
+
+
+def test_validation_rows_of_no_known_class_are_refused():
+    table, y, _ = noisy_steps(100, 0)
+    labels = np.where(y, "Yes", "No")
+    with pytest.raises(RulegenError, match="No validation row"):
+        rulegen.train(table, labels, validation=(table, np.char.lower(labels)))

@@ -174,6 +174,16 @@ def _split_column(
     return best, n
 
 
+@kernel
+def variance_along(total: Array, error: float, has_classes: bool) -> float:
+    """The variance in the one direction that a split can follow, from a node's tally and
+    squared error. Many classes spread theirs over many directions."""
+    purity = 0.0
+    for k in range(1, len(total)):
+        purity += (total[k] / total[0]) ** 2
+    return float(min(error / total[0], purity) if has_classes else error / total[0])
+
+
 @routine
 def _price(n: int, weight: float, variance: float, loss: Loss) -> float:
     """What sorting `n` more values into two groups would seem to gain from pure noise.
@@ -282,7 +292,10 @@ def grow_greedily(
                     seed = (seed * 48271 + 11) % 2147483647
                     other, drawn = j + seed % (n_columns - j), scratch.columns
                     drawn[j], drawn[other] = drawn[other], drawn[j]
-                variance, n_tried = error / total[0], n_drawn
+                variance, n_tried = (
+                    variance_along(total, error, len(total) > 2),
+                    n_drawn,
+                )
                 for _ in range(1 + (n_drawn < n_columns)):
                     if gain == -np.inf:  # at first, or if no drawn column can split
                         column = split_columns(
@@ -327,72 +340,3 @@ def grow_greedily(
         depth -= 1
         frames[depth, AS_TREE] += cost
         frames[depth, LEAVES] += leaves
-
-
-# The fields of a row of a sketch's `nodes`, which are its splits in preorder. A category
-# split has N_CODES flags in `codes_right`, and those of its left subtree follow them.
-COLUMN, THRESHOLD, MISSING_RIGHT, N_CODES, LEFT_CODES, LEFT_LEAVES, RIGHT_LEAVES = (
-    range(7)
-)
-
-
-@kernel
-def find_leaves(
-    nodes: Array, codes_right: Array, by_column: Array, rows: Array, leaves: Array
-) -> None:
-    """Number each row's leaf from the left. `by_column` is columns by rows."""
-    for i in range(len(rows)):
-        node = codes = leaf = 0
-        size = len(nodes) + 1
-        while size > 1:
-            split = nodes[node]
-            x = by_column[np.uint64(split[COLUMN]), rows[i]]
-            if x != x:
-                is_right = split[MISSING_RIGHT] > 0
-            elif split[N_CODES]:
-                is_right = codes_right[codes + int(x)]
-            else:
-                is_right = x > split[THRESHOLD]
-            n_left = int(split[LEFT_LEAVES])
-            codes += int(split[N_CODES]) + int(split[LEFT_CODES]) * is_right
-            node += n_left if is_right else 1
-            leaf += n_left * is_right
-            size = int(split[RIGHT_LEAVES]) if is_right else n_left
-        leaves[i] = leaf
-
-
-@kernel
-def sum_leaves(summands: Array, rows: Array, leaves: Array, sums: Array) -> None:
-    for i in range(len(rows)):
-        for k in range(sums.shape[1]):
-            sums[np.uint64(leaves[i]), k] += summands[rows[i], k]
-
-
-@kernel
-def weigh_preferences(
-    targets: Targets,
-    rows: Array,
-    on_left: Array,
-    on_right: Array,
-    pulls: Array,
-    leaning: Array,
-    preferences: Targets,
-) -> None:
-    """How much each row's loss is less in its leaf `on_right` than in that `on_left`.
-
-    In a leaf, a row saves `pulls[leaf] . (1, its target)`. `leaning` gets the weighted
-    difference by position; `preferences` gets its size and side by row.
-    """
-    for i in range(len(rows)):
-        row, left, right = rows[i], np.uint64(on_left[i]), np.uint64(on_right[i])
-        difference = pulls[right, 0] - pulls[left, 0]
-        for t in range(targets.slots.shape[1]):
-            slot = targets.slots[row, t]
-            difference += targets.amounts[row, t] * (
-                pulls[right, slot] - pulls[left, slot]
-            )
-        leaning[i] = difference * targets.weights[row]
-        preferences.slots[row, 0] = 1 + (difference > 0)
-        preferences.amounts[row, 0] = abs(difference)
-        # A row that does not care need not be counted.
-        preferences.weights[row] = targets.weights[row] * (difference != 0)

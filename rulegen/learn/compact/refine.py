@@ -8,7 +8,6 @@ from rulegen.learn.compact.kernels import (
     Loss,
     Targets,
     split_columns,
-    weigh_preferences,
 )
 from rulegen.learn.compact.sample import Sample, new_scratch
 from rulegen.learn.compact.sketch import (
@@ -20,6 +19,7 @@ from rulegen.learn.compact.sketch import (
     n_leaves,
     sums_by_leaf,
 )
+from rulegen.learn.compact.sketch_kernels import weigh_preferences
 from rulegen.routes import Array
 
 
@@ -80,7 +80,7 @@ class Refitter:
         )
         net, for_right = leaning.sum(), leaning.clip(0).sum()
         scratch.tallies[0] = sums[:, 0].sum(), for_right - net, for_right
-        variance = sample.variance(sums.sum(0))
+        variance = sample.split_variance(sums.sum(0))
         column = split_columns(
             sample.binned,
             self._preferences,
@@ -92,7 +92,7 @@ class Refitter:
         )
         best = node.cut, node.left, node.right
         most = (leaning * is_right).sum() - node.cut.price + 1e-9
-        cuts = [(node.cut, 1)]
+        cuts, weights = [(node.cut, 1)], sample.weights.take(rows)
         if scratch.gains[column] > -np.inf:
             cut = found_cut(sample, scratch, column)
             x = sample.values[:, column].take(rows)
@@ -102,7 +102,10 @@ class Refitter:
         for cut, sign in cuts:  # a sign of -1 swaps the subtrees
             x = sample.values[:, cut.column].take(rows)
             cut = _exact(cut, sample.edges[cut.column], x, sign * leaning)
-            worth = (leaning * cut.goes_right(x)).sum()
+            is_right = cut.goes_right(x)
+            if np.bincount(is_right, weights, 2).min() < sample.loss.min_weight:
+                continue
+            worth = (leaning * is_right).sum()
             worth = (worth if sign > 0 else net - worth) - cut.price
             if worth > most:
                 left, right = (node.left, node.right)[::sign]

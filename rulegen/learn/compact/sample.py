@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rulegen.learn.compact.binning import bin_edges
 from rulegen.learn.compact.kernels import (
     Binned,
     Loss,
@@ -12,10 +13,10 @@ from rulegen.learn.compact.kernels import (
     Targets,
     grow_greedily,
     split_columns,
+    variance_along,
 )
 from rulegen.routes import Array
 
-N_QUANTILES = 48
 # A row's target keeps its likeliest classes, this many at most.
 MAX_SLOTS = 3
 NO_LEAVES = np.empty(0, np.int64)
@@ -81,11 +82,15 @@ class Sample:
     def variance(self, sums: Array) -> float:
         return max(0.0, float(sums[-1] - sums[1:-1] @ sums[1:-1] / sums[0]) / sums[0])
 
+    def split_variance(self, sums: Array) -> float:
+        error = self.variance(sums) * sums[0]
+        return variance_along(sums[:-1], error, self.goals.shape[1] > 1)
+
     def find_splits(self, rows: Array, sums: Array) -> Scratch:
         """The best split of each column, valid until the next search."""
         scratch = self.scratch
         scratch.tallies[0] = sums[:-1]
-        n_columns, variance = len(self.edges), self.variance(sums)
+        n_columns, variance = len(self.edges), self.split_variance(sums)
         split_columns(
             self.binned, self.targets, rows, n_columns, variance, self.loss, scratch
         )
@@ -110,8 +115,9 @@ class Sample:
 def make_sample(
     values: Array, n_categories: list[int], goals: Array, weights: Array, loss: Loss
 ) -> Sample:
+    answers = goals.argmax(1) if goals.shape[1] > 1 else goals[:, 0]
     edges = [
-        np.arange(n - 1.0) if n else _edges(column)
+        np.arange(n - 1.0) if n else bin_edges(column, answers)
         for column, n in zip(values.T, n_categories, strict=True)
     ]
     offsets = np.cumsum([0, *(len(own) + 2 for own in edges)])
@@ -120,19 +126,6 @@ def make_sample(
         bins[:, i] = offsets[i] + own.searchsorted(column) + np.isnan(column)
     binned = Binned(bins, offsets, np.array(n_categories) > 0)
     return Sample(values, edges, binned, goals, weights, 0 * weights, loss)
-
-
-def _edges(column: Array) -> Array:
-    """Quantiles of the rows, and of the distinct values for the sake of long tails."""
-    known: Array = np.sort(column[~np.isnan(column)])
-    distinct: Array = known[np.append(True, known[1:] != known[:-1])[: len(known)]]
-    if len(distinct) <= 2 * N_QUANTILES:
-        return distinct[:-1]
-    places = np.arange(1, N_QUANTILES) / N_QUANTILES
-    edges: Array = np.union1d(
-        *(ranked[(places * len(ranked)).astype(int)] for ranked in (known, distinct))
-    )
-    return edges.compress(edges < distinct[-1])
 
 
 def likeliest(goals: Array) -> Array:

@@ -137,7 +137,7 @@ def _path(tree: Sketch, sample: Sample, max_leaves: int | None) -> list[Sketch]:
 def _flawless(tree: Sketch, real: Sample) -> Sketch:
     """If the tree can be made to fit the real rows exactly, smoothing only blurred them."""
     refitter, exact, loss = Refitter(real), tree, loss_of(tree, real)
-    if loss > 0.1 * loss_of(None, real):
+    if loss > 0.5 * loss_of(None, real):
         return tree
     for _ in range(FIRST_REFITS):
         exact = refitter.refit(exact, real.rows)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulegen.learn.compact.kernels import Scratch, find_leaves, sum_leaves
+from rulegen.learn.compact.kernels import Scratch
 from rulegen.learn.compact.sample import Sample
+from rulegen.learn.compact.sketch_kernels import find_leaves, sum_leaves
 from rulegen.routes import Array
 
 

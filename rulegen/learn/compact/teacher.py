@@ -16,7 +16,7 @@ from rulegen.routes import Array
 
 # The forest has as many trees as make this many cells, within these bounds.
 FOREST_CELLS, MIN_TREES, MAX_TREES = 20e6, 16, 60
-DEPTH = 24
+DEPTH = 100
 # For classes and for a number: the share of columns that a node draws; the least leaf.
 DRAWN_SHARES, MIN_LEAVES = (1 / 3, 0.6), (1, 2)
 # The share of a real row's target that is the forest's.

@@ -141,10 +141,9 @@ def grow_and_cross_validate(
     best = int(np.argmax(losses <= losses.min() * (1 + 1e-12)))
     alphas = critical_alphas(grown)
     sizes = Staircase.of(grown, alphas, np.ones(len(alphas))).at(candidates)
-    scale = recipe.y_scale * recipe.y_scale / recipe.weights_of(order).sum()
     shown = np.geomspace(1, len(sizes), MAX_CURVE_POINTS).round().astype(int) - 1
     curve = tuple(
-        SizeScore(int(sizes[i]), float(f"{min(max(losses[i], 0) * scale, 1e308):.9g}"))
+        SizeScore(int(sizes[i]), recipe.mean_loss(losses[i], order))
         for i in sorted({best, *shown.tolist()})
     )
     return grown.pruned(alphas > candidates[best]), curve

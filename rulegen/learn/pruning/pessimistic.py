@@ -21,7 +21,7 @@ def collapse(grown: Grown) -> Grown:
 
 
 def prune_pessimistic(grown: Grown, recipe: Recipe, rows: Array) -> Grown:
-    z = NormalDist().inv_cdf(1 - recipe.settings.prune_confidence)
+    z = -NormalDist().inv_cdf(recipe.settings.prune_confidence)
     if not recipe.policy.n_classes:
         return prune_bottom_up(grown, _squared_error_bounds(grown, z))
     return _prune_classes(grown, recipe, rows, z) if grown.n_leaves > 1 else grown
