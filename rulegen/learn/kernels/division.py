@@ -25,6 +25,9 @@ from rulegen.learn.kernels.layout import (
 )
 from rulegen.routes import Array
 
+# Entries that stay in the nearest cache between two loops over them.
+BLOCK = 1024
+
 
 @kernel
 def assign_children(
@@ -234,13 +237,18 @@ def partition_two_way(
             begin, n_right = end, np.uint64(0)
             if is_open[child] or is_open[child + 1]:
                 boundary = np.uint64(starts[child + 1])
-                run = entries[spans[strip, node] : spans[strip, node + 1]]
-                for i in range(len(run)):
+                stop = spans[strip, node + 1]
+                for start in range(spans[strip, node], stop, BLOCK):
+                    run = entries[start : min(start + BLOCK, stop)]
+                    # Alone in a loop, these loads overlap: no store's place waits on one.
+                    for i in range(len(run)):
+                        run[i] = run[i] & ~SLOT_MASK | moved[run[i] & SLOT_MASK]
                     # Each entry is written to both sides, as a branch would be mispredicted.
-                    slot = np.uint64(moved[run[i] & SLOT_MASK])
-                    entries[end] = spare[n_right] = run[i] & ~SLOT_MASK | slot
-                    end += np.uint64(slot < boundary)
-                    n_right += np.uint64(slot >= boundary)
+                    for i in range(len(run)):
+                        entry = run[i]
+                        entries[end] = spare[n_right] = entry
+                        is_right = np.uint64(entry & SLOT_MASK >= boundary)
+                        end, n_right = end + np.uint64(1) - is_right, n_right + is_right
             if not is_open[child]:
                 end = begin
             out_spans[strip, child + 1] = end
