@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from rulegen.cli.console import note, progress
-from rulegen.cli.declared import with_options
+from rulegen.cli.declared import model_output, with_options
 from rulegen.files import write_whole
 from rulegen.options.tables import Reading
 from rulegen.tree.storage import dumps
@@ -20,14 +20,7 @@ def _listed(_context: object, _option: object, typed: str | None) -> list[str] |
 @click.command("convert")
 @click.argument("source", metavar="FILE", type=click.Path(path_type=Path))
 @click.argument("data", required=False)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default="model.json",
-    show_default=True,
-    help="Where to save the model.",
-)
+@model_output
 @click.option(
     "--shorten",
     is_flag=True,

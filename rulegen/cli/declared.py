@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -9,6 +10,15 @@ import click
 from rulegen.options.declare import Declaration, Options
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+model_output = click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="model.json",
+    show_default=True,
+    help="Where to save the model.",
+)
 
 
 def with_options(

@@ -5,20 +5,14 @@ from typing import Any
 
 import click
 
+from rulegen.cli.declared import model_output
 from rulegen.cli.training import describe_model, input_paths, training, with_training
 from rulegen.files import write_whole
 from rulegen.tree.storage import dumps
 
 
 @click.command("train")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default="model.json",
-    show_default=True,
-    help="Where to save the model.",
-)
+@model_output
 @with_training
 def command(data: str, target: str, output: Path, **options: Any) -> None:
     """Learn a tree from DATA and save it."""

@@ -100,7 +100,9 @@ class Frontier:
         # or several if they are short.
         longest = int((spans[:, -1] - spans[:, 0]).max()) + 1
         threads = 1 if longest * n_strips < MIN_TASK else self._threads
-        size = min(MAX_TASK // longest + 1, -(-n_strips // threads))
+        # Logarithms make some columns far slower than others, so tasks are then smaller.
+        most = MAX_TASK if self._policy.squared else MAX_TASK // 8
+        size = min(most // longest + 1, -(-n_strips // threads))
         n_tasks = -(-n_strips // size)
         # Tasks that run in order can add to one result.
         n_results = n_tasks if threads > 1 else 1

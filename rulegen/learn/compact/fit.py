@@ -19,7 +19,7 @@ from rulegen.tree.columns import Target
 # The search sees this many columns at most: those that gain most in a CART tree of
 # SCREENING_LEAVES. It sees this many cells of them, but never fewer rows than MIN_ROWS.
 MAX_COLUMNS, SCREENING_LEAVES = 150, 400
-MAX_CELLS, MIN_ROWS = 3_000_000, 20_000
+MAX_CELLS, MIN_ROWS = 2_000_000, 20_000
 MAX_DEPTH = 100
 ERROR_PRICE = 0.7
 

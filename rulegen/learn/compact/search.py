@@ -16,7 +16,7 @@ from rulegen.learn.compact.lookahead import PATIENCE, Lookahead
 from rulegen.learn.compact.parity import hidden_cuts
 from rulegen.learn.compact.refine import Refitter, drop_leaves
 from rulegen.learn.compact.sample import Sample
-from rulegen.learn.compact.sketch import Cut, Fork, Sketch, loss_of, n_leaves
+from rulegen.learn.compact.sketch import Cut, Fork, Sketch, loss_of, n_leaves, price_of
 
 # Losses are shares of the loss of a single rule. They count as loss ** POWER / POWER, so
 # that the last errors are worth more than the first, and each doubling of the rules
@@ -29,6 +29,8 @@ MIN_ROWS_TO_SMOOTH = 50
 # The first tree is grown at this share of the price that the greedy tree suggests.
 OVERSHOOT = 0.5
 FIRST_REFITS, DROPPED_SHARE = 3, 0.08
+# The full search is for samples of up to so many cells, and trees of so many leaves.
+FULL_SEARCH_CELLS, ALWAYS_REFITTED = 1_000_000, 32
 
 
 @dataclass(frozen=True)
@@ -73,17 +75,24 @@ def search(
         float(np.clip(NOISE_PRICE * noise / whole[0], 1e-6, MAX_RULE_PRICE)),
     )
     alpha = _first_alpha(sample, prices, depth, max_leaves)
-    starts = [
-        Lookahead(sample, alpha).grow(sample.rows, depth, cuts)
-        for cuts in ([[], forced] if forced else [[]])
-    ]
-    path = _path(min(starts, key=lambda start: start[1])[0], sample, max_leaves)
+    # On a large sample, work is saved: one start, and a refit only every few steps.
+    stride = math.ceil(sample.values.size / FULL_SEARCH_CELLS) ** 3
+    tops: list[list[Cut]] = [[], forced] if forced else [[]]
+    if stride > 1:
+        tops = [min(tops, key=lambda top: _greedy_cost(top, sample, alpha, depth))]
+    starts = [Lookahead(sample, alpha).grow(sample.rows, depth, top) for top in tops]
+    refitter, first = Refitter(sample), min(starts, key=lambda start: start[1])[0]
+    for _ in range(FIRST_REFITS if stride == 1 else 1):
+        first = refitter.refit(first, sample.rows)
+    path = _path(first, sample, refitter, stride, max_leaves)
     allowed = [
         tree for tree in reversed(path) if n_leaves(tree) <= (max_leaves or math.inf)
     ]
     chosen = min(
         allowed, key=lambda tree: prices.cost(loss_of(tree, sample), n_leaves(tree))
     )
+    if stride > 1:
+        chosen = refitter.refit(chosen, sample.rows)
     return sample, _flawless(chosen, real), path
 
 
@@ -119,18 +128,30 @@ def _first_alpha(
     return OVERSHOOT * prices.of_one_more(best[1], max(best[2], 4))
 
 
-def _path(tree: Sketch, sample: Sample, max_leaves: int | None) -> list[Sketch]:
-    refitter = Refitter(sample)
-    for _ in range(FIRST_REFITS):
-        tree = refitter.refit(tree, sample.rows)
+def _greedy_cost(top: list[Cut], sample: Sample, alpha: float, depth: int) -> float:
+    parts = [sample.rows]
+    for cut in top[:depth]:
+        parts = [part for rows in parts for part in cut.divide(sample.values, rows)]
+    below = max(0, depth - len(top))
+    return sum(sample.greedy(rows, alpha, below, PATIENCE)[0] for rows in parts)
+
+
+def _path(
+    tree: Sketch,
+    sample: Sample,
+    refitter: Refitter,
+    stride: int,
+    max_leaves: int | None,
+) -> list[Sketch]:
     path = [tree]
     while tree is not None:
         count = max(1, int(DROPPED_SHARE * tree.n_leaves))
         if max_leaves and tree.n_leaves > max_leaves:
             count = min(count, tree.n_leaves - max_leaves)
-        path.append(
-            tree := refitter.refit(drop_leaves(tree, sample, count), sample.rows)
-        )
+        tree = drop_leaves(tree, sample, count)
+        if len(path) % stride == 0 or n_leaves(tree) <= ALWAYS_REFITTED:
+            tree = refitter.refit(tree, sample.rows)
+        path.append(tree)
     return path
 
 
@@ -141,6 +162,8 @@ def _flawless(tree: Sketch, real: Sample) -> Sketch:
         return tree
     for _ in range(FIRST_REFITS):
         exact = refitter.refit(exact, real.rows)
+        if loss_of(exact, real) > 0.9 * loss > price_of(exact):
+            return tree
     while exact and loss_of(exact, real) - exact.price < 1e-9 * len(real.rows):
         tree, exact = exact, refitter.refit(drop_leaves(exact, real, 1), real.rows)
     return tree

@@ -1,0 +1,18 @@
+import json
+
+import pandas as pd
+import pytest
+
+import rulegen
+from tests.paths import ROOT
+
+FOLDER = ROOT / "tests" / "data" / "format-1"
+ANSWERS = pd.read_csv(FOLDER / "answers.csv", float_precision="round_trip")
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_released_model_opens_whole_and_gives_its_answers(name):
+    path = FOLDER / f"{name}.json"
+    model = rulegen.load(path)
+    assert model.predict(FOLDER / "rows.csv").tolist() == ANSWERS[name].tolist()
+    assert json.loads(model.compile("json")) == json.loads(path.read_text("utf-8"))
