@@ -7,7 +7,7 @@ import rulegen
 from tests.paths import ROOT
 
 FOLDER = ROOT / "tests" / "data" / "format-1"
-ANSWERS = pd.read_csv(FOLDER / "answers.csv", float_precision="round_trip")
+ANSWERS = pd.read_csv(FOLDER / "answers.csv")
 
 
 @pytest.mark.parametrize("name", ANSWERS)

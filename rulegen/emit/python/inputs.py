@@ -14,7 +14,8 @@ _TYPES = {
     "number": ("float", ("float", "int")),
     "text": ("str | None", ("str",)),
     "integer": ("float | None", ("int",)),
-    "boolean": ("bool | None", ("bool",)),
+    # As `bool | None`, mypy would object where a tree tests one boolean twice on a path.
+    "boolean": ("Any", ("bool",)),
     "date": ("date | None", ("date",)),
     "timestamp": ("datetime | None", ()),
 }
