@@ -15,7 +15,7 @@ from rulegen.table.cells import (
     Values,
     whole,
 )
-from rulegen.table.strays import refuse_strays
+from rulegen.table.strays import refuse_strays, refuse_units
 from rulegen.table.table import quoted
 from rulegen.table.text import Parsed, Written
 from rulegen.tree.columns import Category, Column
@@ -57,6 +57,7 @@ def guess(written: Written, *, categorical: bool) -> tuple[Typed, Cleaning]:
         refuse_strays(
             written.site, written.codes, good, parsed.strays, written.cell, noun
         )
+    refuse_units(written.site, len(written.gaps), written.cell)
     return _categories(written)
 
 

@@ -1,5 +1,6 @@
 """Columns that are numbers or dates but for some cells."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulegen.table.cells import Mask, Values, read_float, read_iso
-from rulegen.table.table import Site, counted, listed
+from rulegen.table.table import Site, counted, listed, quoted
+
+_MEASUREMENT = re.compile(r" *[-+]?\d+(?:[.,]\d+)* ?([^\d\s.,]{1,12}) *")
 
 
 def refuse_strays(
@@ -41,6 +44,20 @@ def refuse_strays(
         )
     if n_good >= 5:
         site.note(f"is read as categories, as some cells are not {noun}s: {shown}.")
+
+
+def refuse_units(site: Site, n_distinct: int, cell: Callable[[int], str]) -> None:
+    """Stop at measurements such as "39.1 mm". A short scale of them is categories."""
+    if n_distinct <= 20:
+        return
+    matches = [_MEASUREMENT.fullmatch(cell(i)) for i in range(min(n_distinct, 200))]
+    found = [match for match in matches if match]
+    # Codes such as seat 12A vary in their letters, and a unit does not.
+    if len(found) >= 0.9 * len(matches) and len({match[1] for match in found}) == 1:
+        raise site.error(
+            f"the column holds numbers with a unit, such as {quoted(found[0][0])}. "
+            "Remove the unit, or list the column in --categorical or --ignore."
+        )
 
 
 def note_if_unconverted(cells: Values, site: Site) -> None:

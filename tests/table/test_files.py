@@ -306,3 +306,16 @@ def published(cells):
         return [float(cell) if cell else None for cell in cells]
     except ValueError:
         return [cell.strip(" ") or None for cell in cells]
+
+
+@pytest.mark.parametrize("unit", [" mm", "kg", "元", " m²"])
+def test_numbers_with_a_unit_do_not_quietly_become_categories(file, unit):
+    def table(n_values, units):
+        rows = (f"{i % n_values}.5{units[i % len(units)]},{i % 2}" for i in range(90))
+        return file("x,y\n" + "\n".join(rows))
+
+    with pytest.raises(RulegenError, match='column "x".*numbers with a unit'):
+        training(table(30, [unit]))
+    assert training(table(30, [unit]), categorical="x").columns[0].kind == "category"
+    assert training(table(4, [unit])).columns[0].kind == "category"
+    assert training(table(30, "ABC")).columns[0].kind == "category"
