@@ -10,6 +10,7 @@ import click
 from rulegen.cli.console import note, progress
 from rulegen.cli.declared import F, with_options
 from rulegen.cli.figures import aligned
+from rulegen.model import Model
 from rulegen.options.tables import ColumnChoices, Reading
 from rulegen.options.training import Settings
 from rulegen.tree.model import TreeModel
@@ -78,11 +79,10 @@ def describe_model(fitting: "Fitting", model: TreeModel) -> None:
     if how.oob_score is not None:
         name = "accuracy" if model.target.classes else "R²"
         note(f"The out-of-bag {name} is {how.oob_score:.4f}.")
-    names = [column.name for column in model.columns]
-    ranked = sorted(zip(how.importances, names, strict=True), key=lambda item: -item[0])
+    ranked = list(Model(model).importances.items())
     if ranked:
         listed = [
-            f"{name} {share:.0%}" for share, name in ranked[:MAX_IMPORTANCES_LISTED]
+            f"{name} {share:.0%}" for name, share in ranked[:MAX_IMPORTANCES_LISTED]
         ]
         rest = len(ranked) - len(listed)
         note(f"Importance: {', '.join(listed)}{f', and {rest} more' if rest else ''}.")

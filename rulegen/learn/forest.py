@@ -47,13 +47,12 @@ def fit_forest(
     recipe: Recipe,
     root: Presorted,
     target: Target,
-    given: Array | None,
     threads: int,
     report: Callable[[str], None],
 ) -> Forest:
-    """The forest of the `given` rows, or of all. It leaves `root` as it was."""
+    """The forest of all rows that have weight. It leaves `root` as it was."""
     n_rows, n_trees = len(recipe.data.target), recipe.settings.n_estimators
-    rows = np.arange(n_rows) if given is None else np.flatnonzero(given)
+    rows = np.arange(n_rows)
     rows = rows[recipe.weights_of(rows) > 0]
     cells = n_trees * max(len(root.entries), n_rows * (recipe.policy.n_classes or 1))
     n_batches = -(-cells // (BATCH_CELLS * BATCH_MULTIPLE)) * BATCH_MULTIPLE

@@ -26,12 +26,10 @@ def leaking_columns(model: TreeModel, data: Dataset) -> Iterator[str]:
         or not _fits_closely(model)
     ):
         return
-    place = {column.position: i for i, column in enumerate(data.columns)}
-    for column, share in zip(model.columns, model.training.importances, strict=True):
+    places, shares = data.places_of(model.columns), model.training.importances
+    for column, place, share in zip(model.columns, places, shares, strict=True):
         if share >= MIN_IMPORTANCE and not column.sparse:
-            _, ranks = np.unique(
-                data.values[:, place[column.position]], return_inverse=True
-            )
+            _, ranks = np.unique(data.values[:, place], return_inverse=True)
             predicts = _tells_classes if data.classes else _tells_numbers
             if predicts(ranks, column.is_ordered, data):
                 yield column.name

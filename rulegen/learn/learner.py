@@ -1,7 +1,6 @@
 """Training from start to end: sort, grow, prune, freeze."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -53,7 +52,7 @@ class Learner:
         recipe = self.recipe
         if recipe.algorithm == "forest":
             forest = fit_forest(
-                recipe, self._root, self.target, None, self._threads, self._report
+                recipe, self._root, self.target, self._threads, self._report
             )
             if forest.oob_scores:
                 self.unseen = Unseen(forest.oob_scores, "out of bag")
@@ -70,10 +69,7 @@ class Learner:
     def score(self, model: TreeModel) -> Scores:
         """The scores of the fitted model on the whole table."""
         data = self.recipe.data
-        place = {column.position: i for i, column in enumerate(data.columns)}
-        places = np.array(
-            [place[column.position] for column in model.columns], np.int64
-        )
+        places = data.places_of(model.columns)
         return score(model, Rows(data.values, places, data.target))
 
     def score_unseen(self) -> None:
@@ -146,10 +142,7 @@ class Learner:
             return ours
         recipe = self.recipe
         used = np.ones(len(recipe.data.target), bool) if used is None else used
-        settings = replace(recipe.settings, max_leaf_nodes=size)
-        greedy = grow(
-            replace(recipe, settings=settings), self._root, used, self._threads
-        )
+        greedy = grow(recipe.with_max_leaves(size), self._root, used, self._threads)
         rows = hold_out(recipe, np.flatnonzero(used))
         return min(
             (ours, self._finished(greedy, None)),

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
@@ -49,6 +49,9 @@ class Recipe:
     @property
     def algorithm(self) -> str:
         return str(self.settings.algorithm)
+
+    def with_max_leaves(self, size: int) -> "Recipe":
+        return replace(self, settings=replace(self.settings, max_leaf_nodes=size))
 
     def seeded(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.random_state or 0, *purpose])

@@ -4,6 +4,7 @@ A missing value is NaN. A category or boolean is its index in `Column.categories
 `UNSEEN`. Dates and timestamps are in the units that `Column` states.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,11 @@ class Dataset:
     notes: tuple[str, ...] = ()
     # Which rows of the table these are, if some were left out.
     kept: NDArray[np.bool_] | None = None
+
+    def places_of(self, columns: Iterable[Column]) -> NDArray[np.int64]:
+        """Where in `values` the columns of a model trained on it are."""
+        place = {column.position: i for i, column in enumerate(self.columns)}
+        return np.array([place[column.position] for column in columns], np.int64)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """What the search is given of a table."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from rulegen.learn.compact.kernels import Loss
@@ -39,7 +37,9 @@ class Compact:
         used = np.ones(len(data.target), bool) if used is None else used
         self._recipe, self._rows = recipe, np.flatnonzero(used)
         self._columns = _screened(recipe, root, used, threads)
-        values = data.values[:, self._columns]
+        values = data.values
+        if len(self._columns) < len(data.columns):
+            values = values[:, self._columns]
         self._values = values if isinstance(values, np.ndarray) else values.tocsc()
         self._chosen: Sketch = None
         self._path: list[Sketch] = [None]
@@ -127,8 +127,7 @@ def _screened(recipe: Recipe, root: Presorted, used: Array, threads: int) -> Arr
     n_columns = len(recipe.data.columns)
     if n_columns <= MAX_COLUMNS:
         return np.arange(n_columns)
-    settings = replace(recipe.settings, max_leaf_nodes=SCREENING_LEAVES)
-    grown = grow(replace(recipe, settings=settings), root, used, threads)
+    grown = grow(recipe.with_max_leaves(SCREENING_LEAVES), root, used, threads)
     tested = grown.routes.links[grown.is_split, COLUMN]
     gains = np.bincount(tested, grown.gains[grown.is_split], n_columns)
     best = np.argsort(-gains, kind="stable")[:MAX_COLUMNS]
