@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulegen.learn.kernels.search import HIGH, OFFSET, SEED, STEP
+from rulegen.learn.kernels.drawing import HIGH, OFFSET, SEED, STEP
 from rulegen.learn.recipe import Recipe
 from rulegen.routes import Array
 

@@ -8,6 +8,7 @@ from rulegen.errors import RulegenError
 from rulegen.jit import in_parallel
 from rulegen.learn.grown import spread
 from rulegen.learn.kernels import division
+from rulegen.learn.kernels.candidates import Search, Workspace, make_workspace
 from rulegen.learn.kernels.layout import (
     MULTIWAY,
     N_CATEGORIES,
@@ -18,7 +19,7 @@ from rulegen.learn.kernels.layout import (
     SUMS,
     Level,
 )
-from rulegen.learn.kernels.search import Search, Workspace, search_strips
+from rulegen.learn.kernels.search import search_strips
 from rulegen.learn.presort import Presorted
 from rulegen.learn.recipe import Recipe
 from rulegen.routes import Array
@@ -266,13 +267,5 @@ class Frontier:
             pass
         # Blocks and then the values in one block, or every category.
         capacity = max(self._n_categories, 4 * int(n_entries**0.5)) + 64
-        width = self.level.totals.shape[1]
-        workspace = Workspace(
-            np.empty((capacity, width)),
-            np.empty((capacity, 3), np.int64),
-            np.empty((4, width)),
-            np.empty(capacity, np.uint64),
-            np.empty(capacity, np.int64),
-            np.zeros(N_FIELDS),
-        )
+        workspace = make_workspace(capacity, self.level.totals.shape[1])
         return workspace, np.empty(n_entries, np.uint64)

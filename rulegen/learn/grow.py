@@ -9,7 +9,9 @@ from rulegen.errors import RulegenError
 from rulegen.learn.draws import Draws
 from rulegen.learn.frontier import Frontier
 from rulegen.learn.grown import Grown, spread
+from rulegen.learn.kernels.candidates import Search
 from rulegen.learn.kernels.criteria import SLACK
+from rulegen.learn.kernels.drawing import HIGH, LOW
 from rulegen.learn.kernels.layout import (
     COUNT,
     GAIN,
@@ -24,7 +26,6 @@ from rulegen.learn.kernels.layout import (
     WEIGHT,
     Level,
 )
-from rulegen.learn.kernels.search import HIGH, LOW, Search
 from rulegen.learn.presort import Presorted
 from rulegen.learn.recipe import Recipe
 from rulegen.learn.records import Record, assemble, best_first, group_sizes
