@@ -114,3 +114,15 @@ def is_allowed(left: Array, total: Array, least: float, policy: Policy) -> bool:
 def entropy_term(part: float, whole: float) -> float:
     """-part * log(part / whole): summed over the parts, weight times entropy."""
     return part * math.log(whole / part) if part > 0 else 0.0
+
+
+@routine
+def class_cost(total: Array, weight: float, policy: Policy) -> float:
+    """Weight times the impurity of the classes in a tally."""
+    cost = 0.0
+    for k in range(SUMS, len(total)):
+        if policy.squared and total[k] > 0:  # Gini = sum(p_k (1 - p_k))
+            cost += total[k] * (weight - total[k]) / weight
+        else:
+            cost += entropy_term(total[k], weight)
+    return cost

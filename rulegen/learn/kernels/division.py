@@ -3,7 +3,7 @@
 import numpy as np
 
 from rulegen.jit import kernel
-from rulegen.learn.kernels.criteria import entropy_term, gain_term
+from rulegen.learn.kernels.criteria import class_cost, gain_term
 from rulegen.learn.kernels.layout import (
     COUNT,
     CUT,
@@ -170,11 +170,7 @@ def tally_nodes(level: Level, policy: Policy) -> None:
         if policy.n_classes:
             for k in range(SUMS, len(total)):
                 weight += total[k]
-            for k in range(SUMS, len(total)):
-                if policy.squared and total[k] > 0:  # Gini = sum(p_k (1 - p_k))
-                    cost += total[k] * (weight - total[k]) / weight
-                else:
-                    cost += entropy_term(total[k], weight)
+            cost = class_cost(total, weight, policy)
         elif start < stop:
             amount, varies = 0.0, False
             for slot in range(start, stop):

@@ -12,8 +12,9 @@ from rulegen.learn.kernels.candidates import (
     make_workspace,
     offer_column,
 )
+from rulegen.learn.kernels.criteria import class_cost
 from rulegen.learn.kernels.drawing import columns_not_drawn
-from rulegen.learn.kernels.layout import N_FIELDS, Level, Policy
+from rulegen.learn.kernels.layout import N_FIELDS, WEIGHT, Level, Policy
 from rulegen.routes import Array
 
 
@@ -80,3 +81,10 @@ def _offer_all(
                 groups,
                 averages,
             )
+
+
+@kernel
+def class_costs(totals: Array, policy: Policy, costs: Array) -> None:
+    """Fill `costs`, as in `Level`, from each node's tally of classes."""
+    for node in range(len(totals)):
+        costs[node] = class_cost(totals[node], totals[node, WEIGHT], policy)
