@@ -28,7 +28,7 @@ from rulegen.learn.kernels.layout import (
     Policy,
 )
 from rulegen.learn.kernels.thresholds import best_threshold
-from rulegen.routes import Array
+from rulegen.routes import Array, Index
 
 # Gains closer than this share of the node's own impurity are a tie.
 TOLERANCE = 1e-11
@@ -84,7 +84,7 @@ class Bucketed(NamedTuple):
 
 
 @inlined
-def tolerance_of(level: Level, node: int) -> float:
+def tolerance_of(level: Level, node: Index) -> float:
     return float(max(level.costs[node] * TOLERANCE, 1e-300))
 
 
