@@ -15,10 +15,11 @@ from rulegen.emit.rules import clause_lines, clauses
 from rulegen.tree.diff import Pair, pair_rules
 from rulegen.tree.model import TreeModel
 from rulegen.tree.paths import leaf_conditions
+from rulegen.tree.quoting import plain
 from rulegen.tree.recount import bare_rules
 from rulegen.tree.stand_ins import stand_ins
 from rulegen.tree.storage import fingerprint
-from rulegen.tree.text.literals import plain, value_text
+from rulegen.tree.text.literals import value_text
 from rulegen.tree.text.wording import Wording
 
 _MOST_MOVES = 30

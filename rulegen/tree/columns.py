@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from rulegen.errors import RulegenError, suggestion
+from rulegen.tree.quoting import quoted
+
 Kind = Literal["number", "category", "boolean", "date", "timestamp"]
 Category = str | int | bool
 Label = str | int | float | bool
@@ -61,3 +64,30 @@ class Target:
     def answer(self, value: Sequence[float]) -> Label:
         """The prediction of a leaf that holds this `Node.value`."""
         return self.classes[self.class_index(value)] if self.classes else value[0]
+
+    def class_named(self, name: object, option: str) -> int:
+        """The index of the class that `option` names.
+
+        A class is given as itself, or typed: bare, in quotes as rules show it, or in
+        another case where that leaves no doubt.
+        """
+        if not self.classes:
+            raise RulegenError(
+                f'{option} names a class, but "{self.name}" is a number. '
+                "Remove the option."
+            )
+        if name in self.classes:
+            return self.classes.index(name)
+        typed, bare = str(name), [str(label) for label in self.classes]
+        for spellings, wanted in (
+            (bare, typed),
+            ([quoted(text) for text in bare], typed),
+            ([text.casefold() for text in bare], typed.casefold()),
+        ):
+            if spellings.count(wanted) == 1:
+                return spellings.index(wanted)
+        known = ", ".join(map(repr, self.classes[:20]))
+        raise RulegenError(
+            f'{option} names {name!r}, which is no class of "{self.name}".'
+            f"{suggestion(typed, bare)} Use one of: {known}."
+        )

@@ -6,7 +6,7 @@ import pytest
 
 from rulegen.emit.pictures import notebook_bundle
 from rulegen.errors import RulegenError
-from rulegen.tree.text.literals import quoted
+from rulegen.tree.quoting import quoted
 from tests.review.samples import LOANS, parsed, written
 from tests.support import HOSTILE, big_model
 

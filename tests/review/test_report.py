@@ -9,7 +9,7 @@ import pytest
 from rulegen.emit import report
 from rulegen.emit.evidence import Evidence
 from rulegen.tree.model import Training
-from rulegen.tree.text.literals import quoted
+from rulegen.tree.quoting import quoted
 from tests.review.samples import LOANS, parsed, written
 from tests.support import HOSTILE, big_model
 

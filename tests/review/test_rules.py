@@ -104,12 +104,12 @@ def test_a_class_that_is_not_text_can_be_chosen_as_text():
 
 
 def test_choices_that_a_model_cannot_meet_are_refused():
-    with pytest.raises(RulegenError, match="""no class 'maybe'.*"no", "yes\""""):
+    with pytest.raises(RulegenError, match="'maybe', which is no class.*'no', 'yes'"):
         written(LOANS, only="maybe")
     regression = parsed("predict y\nalways: 1.5")
     with pytest.raises(RulegenError, match="no lift"):
         written(regression, sort="lift")
-    with pytest.raises(RulegenError, match="predicts a number"):
+    with pytest.raises(RulegenError, match="is a number"):
         written(regression, only="1.5")
 
 

@@ -7,7 +7,8 @@ from rulegen.emit.review.numerals import padded, percent, rounded, width
 from rulegen.emit.review.sentences import SAY
 from rulegen.tree.columns import Label
 from rulegen.tree.model import TreeModel
-from rulegen.tree.text.literals import name_text, plain, value_text
+from rulegen.tree.quoting import plain
+from rulegen.tree.text.literals import name_text, value_text
 from rulegen.tree.text.phrases import PHRASES
 
 

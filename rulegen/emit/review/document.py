@@ -2,7 +2,7 @@
 
 from rulegen.emit.evidence import Evidence
 from rulegen.emit.review.captions import Captions
-from rulegen.emit.review.listing import all_rules, brief_rules, chosen, named_class
+from rulegen.emit.review.listing import all_rules, brief_rules, chosen
 from rulegen.emit.review.lists import NamedLists
 from rulegen.emit.review.notes import closing, figure_notes, opening
 from rulegen.options.review import ReviewOptions
@@ -40,7 +40,8 @@ class Document:
         self.rules = chosen(rules, model.target, review)
         self.opening = list(opening(model, rules, captions, evidence))
         if review.only is not None:
-            label = value_text(named_class(model.target, review.only))
+            only = model.target.class_named(review.only, "--only")
+            label = value_text(model.target.classes[only])
             self.opening.append(say["only"].format(label, f"{len(self.rules):,}"))
         self._figure_notes += figure_notes(model, rules, captions)
 

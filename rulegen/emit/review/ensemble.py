@@ -12,8 +12,9 @@ from rulegen.errors import RulegenError
 from rulegen.options.review import ReviewOptions
 from rulegen.tree.model import TreeModel
 from rulegen.tree.paths import steps
+from rulegen.tree.quoting import plain
 from rulegen.tree.storage import fingerprint
-from rulegen.tree.text.literals import plain, value_text
+from rulegen.tree.text.literals import value_text
 from rulegen.tree.text.phrases import in_each_language
 from rulegen.tree.text.wording import Wording, in_full
 

@@ -78,7 +78,7 @@ def brief_rules(model: TreeModel) -> list[Rule]:
 def chosen(rules: Iterable[Rule], target: Target, review: ReviewOptions) -> list[Rule]:
     """Sorting is by the training figures, or by the data's for a rule that has none."""
     if review.only is not None:
-        label = named_class(target, review.only)
+        label = target.classes[target.class_named(review.only, "--only")]
         rules = (rule for rule in rules if rule.outcome.answer == label)
     if review.sort == "rule":
         return list(rules)
@@ -95,16 +95,3 @@ def chosen(rules: Iterable[Rule], target: Target, review: ReviewOptions) -> list
         return -figure, -figures.rows
 
     return sorted(rules, key=highest_first)
-
-
-def named_class(target: Target, name: object) -> Label:
-    """The class given as itself or, from the command line, as text."""
-    for label in target.classes:
-        if name in (label, str(label), value_text(label)):
-            return label
-    if not target.classes:
-        raise RulegenError(
-            "This model predicts a number, so it has no class to choose."
-        )
-    known = ", ".join(map(value_text, target.classes[:20]))
-    raise RulegenError(f"The model has no class {name!r}. Its classes include {known}.")

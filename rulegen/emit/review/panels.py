@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from rulegen.emit.evidence import Evidence
 from rulegen.emit.review.numerals import percent, rounded
 from rulegen.tree.model import TreeModel
-from rulegen.tree.text.literals import name_text, plain, value_text
+from rulegen.tree.quoting import plain
+from rulegen.tree.text.literals import name_text, value_text
 
 Scores = Mapping[str, Any]
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
-from rulegen.tree.text.literals import ESCAPES, WORD
+from rulegen.tree.quoting import ESCAPES
+from rulegen.tree.text.literals import WORD
 
 Value = str | int | float | bool | date
 
