@@ -38,7 +38,7 @@ def _listed(_context: object, _option: object, typed: str | None) -> list[str] |
     "--classes",
     metavar="LABELS",
     callback=_listed,
-    help="Labels for the classes 0, 1, ..., in sorted order.",
+    help="Labels for the classes 0, 1, and so on.",
 )
 @with_options(Reading)
 def command(source: Path, data: str | None, output: Path, **options: Any) -> None:

@@ -54,16 +54,35 @@ def to_dict_text(model: TreeModel) -> str:
 def _keyed_steps(model: TreeModel) -> Iterator[tuple[int, Step, object]]:
     """Branches that would share a key take no known value, and are told apart by number."""
     used: set[tuple[int, object]] = set()
+    nodes, largest = model.tree.nodes, _largest_branches(model)
     for index, step in steps(model):
-        key = _key(model.columns[step.column], step)
+        column = model.columns[step.column]
+        # A dictionary that is silent sends missing values to the branch with the most
+        # leaves. So a tree that no rows trained, such as one read from it, need not speak.
+        is_implied = nodes[0].counts is None and step.branch == largest[step.parent]
+        key = _key(column, step, missing=False)
+        if (
+            step.after.missing
+            and column.fill is None
+            and not (is_implied and key != ())
+        ):
+            key = _key(column, step, missing=True)
         if (step.parent, key) in used:
             key = (f"branch {step.branch + 1}",)
         used.add((step.parent, key))
         yield index, step, key
 
 
-def _key(column: Column, step: Step) -> object:
-    missing = step.after.missing and column.fill is None
+def _largest_branches(model: TreeModel) -> dict[int, int]:
+    nodes, largest = model.tree.nodes, {}
+    leaves = [1] * len(nodes)
+    for index in reversed(range(len(nodes))):
+        if sizes := [leaves[child] for child in nodes[index].children]:
+            leaves[index], largest[index] = sum(sizes), sizes.index(max(sizes))
+    return largest
+
+
+def _key(column: Column, step: Step, missing: bool) -> object:
     test = step.test
     if isinstance(test, Range):
         if not test.has_values:

@@ -11,9 +11,7 @@ from rulegen.importers.source import Source, Test
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.limits import MAX_NODES
 from rulegen.tree.model import TreeModel
-from rulegen.tree.nodes import (
-    Tree,
-)
+from rulegen.tree.nodes import Tree
 
 
 def assemble(
@@ -41,9 +39,8 @@ def assemble(
         # A column may be tested only for gaps, and an untested encoder show its type.
         telling = wholes + [encoded[position]] if position in encoded else wholes
         column = raw_column(names[position], position, telling, position in booleans)
-        for feature, whole in features.items():
-            found = routes(column, place, whole, list(tests[feature]))
-            route_of.update(zip(tests[feature], found, strict=True))
+        own = {whole: list(tests[feature]) for feature, whole in features.items()}
+        route_of.update(routes(column, place, own))
         columns.append(column)
         fills.append(replace(column, fill=imputed_value(column, wholes)))
     trees, room = [], MAX_NODES

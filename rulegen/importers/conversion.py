@@ -3,16 +3,22 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from rulegen.errors import RulegenError
 from rulegen.importers import nested
 from rulegen.importers.assemble import assemble
-from rulegen.importers.features import Feature, plain
-from rulegen.importers.files import read_file
-from rulegen.importers.libraries import class_name, is_sklearn, library_of
+from rulegen.importers.features import Feature
+from rulegen.importers.files import read_document, read_file
+from rulegen.importers.labels import relabelled, source_target
+from rulegen.importers.libraries import (
+    check_fitted,
+    class_name,
+    library_of,
+    sklearn_name,
+)
 from rulegen.importers.lightgbm import read_lightgbm
 from rulegen.importers.scikit import READERS, read_sklearn
 from rulegen.importers.source import Front, Given, Source
@@ -24,7 +30,7 @@ from rulegen.table.kinds import typed
 from rulegen.table.scoring import read_rows
 from rulegen.table.sources import load
 from rulegen.table.table import Site, Table
-from rulegen.tree.columns import Label, Target
+from rulegen.tree.columns import Label
 from rulegen.tree.model import TreeModel
 from rulegen.tree.validate import validate
 
@@ -48,12 +54,15 @@ class Conversion:
             raise RulegenError(
                 "Shortening needs DATA: the rows that must keep their path."
             )
-        table = None if self.data is None else load(self.data, self.reading)
+        # A number that stands for a missing value is tested, so it is read as a number.
+        texts = tuple(t for t in self.reading.missing if t not in self._markers())
+        reading = replace(self.reading, missing=texts)
+        table = None if self.data is None else load(self.data, reading)
         model, notes = self._convert(fitted, table)
         validate(model, "The converted model")
         if table is not None:
             # Also shows, now and not at the first prediction, that the columns fit.
-            rows = read_rows(table, model.columns, model.n_inputs, self.reading)
+            rows = read_rows(table, model.columns, model.n_inputs, reading)
             if self.shorten:
                 from rulegen.importers.shorten import shortened  # late: imports numba
 
@@ -63,15 +72,11 @@ class Conversion:
     def _convert(
         self, fitted: Any, table: Table | None
     ) -> tuple[TreeModel, Sequence[str]]:
-        front = None
-        if is_sklearn(fitted) and type(fitted).__name__ == "Pipeline":
+        front, given = None, self._given()
+        if sklearn_name(fitted):
             from rulegen.importers.pipelines import unpack  # late: imports SciPy
 
-            _check_fitted(fitted)
-            fitted, front = unpack(fitted)
-        given = Given(library_of(self.data) == "scipy", self._categories())
-        if front is not None:
-            given = Given(front.is_sparse)
+            fitted, front, given = unpack(fitted, given)
         source = _read(fitted, given)
         if not isinstance(source, Source):
             if self.classes is not None:
@@ -86,17 +91,26 @@ class Conversion:
         booleans = {feature.source for feature in plain_inputs if not feature.steps}
         if table is not None:
             booleans |= _booleans(table, names, self.reading)
-        target = self._target(source.classes)
+        if self.classes is not None:
+            source = relabelled(source, self.classes)
+        target = source_target(source, self.target)
         return assemble(source, front.features, names, booleans, target), source.notes
 
-    def _categories(self) -> dict[int, list[Any]]:
-        """Those of a pandas DataFrame's columns, by position."""
-        dtypes = self.data.dtypes if library_of(self.data) == "pandas" else ()
-        return {
-            i: list(dtype.categories)
-            for i, dtype in enumerate(dtypes)
-            if hasattr(dtype, "categories")
-        }
+    def _given(self) -> Given:
+        data, library, dtypes = self.data, library_of(self.data), []
+        if library == "pandas" and data.ndim == 2:
+            dtypes = [(str(name), dtype) for name, dtype in data.dtypes.items()]
+        elif library in ("numpy", "scipy") and data.ndim == 2:
+            dtypes = [("", data.dtype)] * data.shape[1]
+        return Given(library == "scipy", dtypes, [*self._markers().values()])
+
+    def _markers(self) -> dict[str, float]:
+        """The texts for a missing value that are numbers."""
+        markers = {}
+        for text in self.reading.missing:
+            with suppress(ValueError):
+                markers[text] = float(text)
+        return markers
 
     def _names(self, front: Front, table: Table | None) -> Sequence[str]:
         if self.columns is not None:
@@ -114,50 +128,28 @@ class Conversion:
         exact = set(known)
         return [n if n in exact else spaced.get(n, n) for n in front.names]
 
-    def _target(self, own: Sequence[Label]) -> Target:
-        classes = tuple(own if self.classes is None else map(plain, self.classes))
-        if len(classes) != len(own):
-            raise RulegenError(
-                f"The model has {len(own)} classes, and {len(classes)} were given."
-            )
-        types = set(map(type, classes))
-        is_plain = len(types) <= 1 and types <= {str, int, float, bool}
-        if not is_plain or list(classes) != sorted(set(classes)):
-            raise RulegenError(
-                "The classes must all be text, numbers or booleans, and in sorted order "
-                "as a LabelEncoder has them."
-            )
-        return Target(self.target, classes, 1 if len(classes) == 2 else None)
 
-
-def _read(fitted: Any, given: Given) -> Source | Mapping[Any, Any]:
+def _read(fitted: Any, given: Given) -> Any:
+    """A `Source`, or a nested dictionary."""
     if isinstance(fitted, Mapping):
-        return fitted
+        return read_document(fitted, given, "The dictionary")
+    if isinstance(fitted, str) and "\n" in fitted:
+        raise RulegenError(
+            "Give the model itself or the path of its file, not its text."
+        )
     if isinstance(fitted, str | os.PathLike):
         return read_file(Path(fitted), given)
     name, library = type(fitted).__name__, library_of(fitted)
     is_booster = library in _BOOSTERS and name.startswith(("Booster", "LGBM", "XGB"))
-    if not is_booster and not (is_sklearn(fitted) and name in READERS):
-        is_search = hasattr(fitted, "best_estimator_")
+    if not is_booster and sklearn_name(fitted) not in READERS:
         raise RulegenError(
             f"{class_name(fitted)} is not a model that rulegen converts. "
-            + "Convert its best_estimator_. " * is_search
-            + "It takes scikit-learn's trees, forests and gradient boosting, LightGBM "
+            "It takes scikit-learn's trees, forests and gradient boosting, LightGBM "
             "and XGBoost, each alone or at the end of a Pipeline, and nested dictionaries."
         )
     if name != "Booster":
-        _check_fitted(fitted)
+        check_fitted(fitted)
     return _BOOSTERS[library](fitted, given) if is_booster else read_sklearn(fitted)
-
-
-def _check_fitted(estimator: Any) -> None:
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        raise RulegenError(f"The {class_name(estimator)} is not fitted yet.") from None
 
 
 def _booleans(table: Table, names: Sequence[str], reading: Reading) -> set[int]:

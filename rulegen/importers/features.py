@@ -3,7 +3,7 @@
 Steps take and give arrays. A missing value is NaN, also among text.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -90,9 +90,11 @@ class Feature:
     # The index of a column among the inputs.
     source: int
     steps: tuple[Step, ...] = ()
+    # The NumPy or pandas type in which the library holds the result, if that is known.
+    dtype: Any = None
 
-    def then(self, *steps: Step) -> "Feature":
-        return Feature(self.source, self.steps + steps)
+    def then(self, *steps: Step, dtype: Any = None) -> "Feature":
+        return Feature(self.source, self.steps + steps, dtype)
 
     def __call__(self, values: Array) -> Array:
         for step in self.steps:
@@ -105,16 +107,32 @@ class Feature:
         return any(isinstance(next(iter(s.numbers), None), str) for s in lookups)
 
     @property
-    def categories(self) -> list[Any] | None:
-        """The raw values that a lookup tells apart; None if this reads a number."""
-        named: list[Any] = []
-        for step in self.steps:
+    def n_naming_steps(self) -> int:
+        """How many steps lead to a lookup of the raw values; 0 if this reads a number."""
+        for count, step in enumerate(self.steps, start=1):
             if isinstance(step, Lookup):
-                return [*named, *step.numbers]
+                return count
             if not isinstance(step, Replace) or step.margin:
                 break
-            named += [] if is_missing(step.marker) else [step.marker]
+        return 0
+
+
+def common_dtype(features: Iterable[Feature]) -> np.dtype[Any] | None:
+    """The type of one array that holds them all, if theirs are known."""
+    dtypes = [feature.dtype for feature in features]
+    if not dtypes or any(dtype is None for dtype in dtypes):
         return None
+    is_numeric = all(isinstance(t, np.dtype) and t.kind in "biuf" for t in dtypes)
+    return np.result_type(*set(dtypes)) if is_numeric else np.dtype(object)
+
+
+def named_values(steps: Iterable[Step]) -> Iterator[Any]:
+    """The raw values that these steps tell apart."""
+    for step in steps:
+        if isinstance(step, Lookup):
+            yield from step.numbers
+        elif isinstance(step, Replace) and not is_missing(step.marker):
+            yield step.marker
 
 
 def codes(categories: Iterable[Any], other: float = np.nan) -> Lookup:

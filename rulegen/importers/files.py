@@ -2,13 +2,15 @@
 
 import ast
 import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from rulegen.errors import RulegenError
 from rulegen.files import read_text
 from rulegen.importers import lightgbm, xgboost
-from rulegen.importers.source import Given, Source
+from rulegen.importers.source import Given
 from rulegen.tree.limits import MAX_MODEL_BYTES
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
@@ -19,39 +21,67 @@ _FORMATS = (
 _DAMAGE = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError)
 
 
-def read_file(path: Path, given: Given) -> Source | dict[Any, Any]:
-    """A library's model, or a nested dictionary."""
+def read_file(path: Path, given: Given) -> Any:
+    """A library's model as a `Source`, or a nested dictionary."""
     if path.suffix.lower() in _PICKLES:
         raise RulegenError(
             f"{path} is a pickle, which could run any code, so rulegen never loads one. "
             "If you trust it, load it in Python and pass it to rulegen.convert."
         )
+    if path.suffix.lower() == ".ubj":
+        raise RulegenError(
+            f'{path} is in XGBoost\'s binary format. Save it with save_model("model.json").'
+        )
     try:
         text = read_text(path, MAX_MODEL_BYTES)
     except RulegenError as error:
         raise RulegenError(f"{error} {_FORMATS}") from None
-    document = None if text.startswith("tree") else _parsed(text, path)
-    try:
-        if document is None:
+    if text.startswith("tree"):
+        with _blaming(str(path)):
             return lightgbm.read_text(text, given)
-        if "learner" in document and "version" in document:
+    return read_document(_parsed(text, path), given, str(path))
+
+
+def read_document(document: Any, given: Given, name: str) -> Any:
+    """XGBoost's JSON as a `Source`; a nested dictionary, or a lone answer, as it is."""
+    if isinstance(document, str | int | float):
+        return document
+    keys = document.keys() if isinstance(document, Mapping) else set()
+    if keys >= {"learner", "version"}:
+        with _blaming(name):
             return xgboost.read_json(document, given)
+    if len(keys) == 1:
+        return document
+    if keys >= {"format", "trees"}:
+        raise RulegenError(
+            f"{name} is a rulegen model already, and needs no converting."
+        )
+    if "tree_info" in keys or (
+        isinstance(document, list) and "nodeid" in str(document[:1])
+    ):
+        raise RulegenError(
+            f"{name} comes from dump_model, which leaves out part of the model. "
+            "Give the file that save_model writes."
+        )
+    raise RulegenError(f"{name} is not a model that rulegen converts. {_FORMATS}")
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
     except RulegenError as error:
-        raise RulegenError(f"{path}: {error}") from None
+        raise RulegenError(f"{name}: {error}") from None
     except _DAMAGE as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        raise RulegenError(f"{path} is damaged: {reason}. Save it again.") from None
-    if len(document) != 1:
-        raise RulegenError(f"{path} is not a model that rulegen converts. {_FORMATS}")
-    return document
+        raise RulegenError(f"{name} is damaged: {reason}. Save it again.") from None
 
 
-def _parsed(text: str, path: Path) -> dict[Any, Any]:
+def _parsed(text: str, path: Path) -> Any:
     parse = json.loads if path.suffix.lower() == ".json" else ast.literal_eval
     try:
-        document = parse(text)
+        return parse(text)
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        document = None
-    if not isinstance(document, dict):
-        raise RulegenError(f"{path} is damaged, or is not a model. {_FORMATS}")
-    return document
+        raise RulegenError(
+            f"{path} is damaged, or is not a model. {_FORMATS}"
+        ) from None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,8 @@ def read_text(text: str, given: Given) -> Source:
     link, n_scores = _LINKS[objective], int(header["num_tree_per_iteration"])
     scale = float(dict(s.split(":") for s in settings).get("sigmoid", 1))
     names = header["feature_names"].split(" ")
-    inputs = _inputs(header["feature_infos"].split(" "), tail, given)
+    categories = given.categories(names, len(names))
+    inputs = _inputs(header["feature_infos"].split(" "), tail, categories)
     is_unnamed = names == [f"Column_{i}" for i in range(len(names))]
     reader = _TreeReader(inputs, scale, given.is_sparse)
     return Source(
@@ -80,7 +81,9 @@ def _fields(block: str) -> dict[str, str]:
     return {key: value for key, _, value in pairs}
 
 
-def _inputs(infos: Sequence[str], tail: str, given: Given) -> list[Feature]:
+def _inputs(
+    infos: Sequence[str], tail: str, categories: Collection[int]
+) -> list[Feature]:
     """Each input as LightGBM's trees get it: a pandas category is its code."""
     features = [Feature(i) for i in range(len(infos))]
     stored = re.search(r"^pandas_categorical:(.*)$", tail, re.MULTILINE)
@@ -89,15 +92,15 @@ def _inputs(infos: Sequence[str], tail: str, given: Given) -> list[Feature]:
     declared = re.search(r"^\[categorical_feature: ([\d,]+)\]$", tail, re.MULTILINE)
     coded = {i for i, info in enumerate(infos) if info[0] != "[" and info != "none"}
     places = sorted({*coded, *map(int, declared[1].split(",") if declared else ())})
-    if lists and given.categories:
-        places = sorted(given.categories)
+    if lists and categories:
+        places = sorted(categories)
     if lists and len(places) != len(lists):
         raise RulegenError(
             "The LightGBM model does not say which of its columns were pandas "
             "categories. Convert it in Python, with the training DataFrame as `data`."
         )
-    for place, categories in zip(places, lists, strict=False):
-        features[place] = features[place].then(codes(categories))
+    for place, listed in zip(places, lists, strict=False):
+        features[place] = features[place].then(codes(listed))
     for place in coded:
         # Its trees send right any code that they do not list, and so any other number.
         known = {code: code for code in map(int, infos[place].split(":")) if code >= 0}

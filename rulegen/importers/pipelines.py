@@ -1,246 +1,139 @@
-"""scikit-learn's transformers as features of the raw columns.
+"""What scikit-learn puts around an estimator, as features of the raw columns."""
 
-Each repeats the arithmetic of its `transform`, operation for operation.
-"""
-
-import copy
-import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from scipy import sparse
+from sklearn import get_config
 
 from rulegen.errors import RulegenError
-from rulegen.importers.features import (
-    Array,
-    Feature,
-    Lookup,
-    Pick,
-    Replace,
-    Rising,
-    is_missing,
-    plain,
+from rulegen.importers.encoders import ENCODERS
+from rulegen.importers.features import Feature, common_dtype
+from rulegen.importers.libraries import check_fitted, class_name, sklearn_name
+from rulegen.importers.scalers import SCALERS, weighted
+from rulegen.importers.source import Flow, Front, Given
+
+_SEARCHES = (
+    *("GridSearchCV", "RandomizedSearchCV"),
+    *("HalvingGridSearchCV", "HalvingRandomSearchCV"),
 )
-from rulegen.importers.libraries import class_name, is_sklearn
-from rulegen.importers.source import Front
+# These select columns, and also predict with an estimator fitted on those.
+_ELIMINATORS = ("RFE", "RFECV")
+_SELECTORS = (
+    *("SelectKBest", "SelectPercentile", "SelectFpr", "SelectFdr", "SelectFwe"),
+    *("GenericUnivariateSelect", "VarianceThreshold", "SelectFromModel"),
+    *("SequentialFeatureSelector", *_ELIMINATORS),
+)
 
 
-@dataclass(frozen=True)
-class Flow:
-    """The table between two steps."""
-
-    features: Sequence[Feature]
-    is_sparse: bool = False
-
-
-def unpack(pipeline: Any) -> tuple[Any, Front | None]:
-    """The final estimator, and the steps before it if there are any."""
-    *steps, estimator = _steps(pipeline)
+def unpack(fitted: Any, given: Given) -> tuple[Any, Front | None, Given]:
+    """The final estimator, the steps before it if there are any, and what it is given."""
+    if sklearn_name(fitted) == "Pipeline":
+        check_fitted(fitted)
+    *steps, estimator = _steps(fitted) or [fitted]
+    if sklearn_name(estimator) in _ELIMINATORS:
+        check_fitted(estimator)
+        steps += [estimator, *_steps(estimator.estimator_)]
+        estimator = steps.pop()
     if not steps:
-        return estimator, None
+        return estimator, None, given
     _check_supported(steps[0])
     width = steps[0].n_features_in_
-    flow = Flow([Feature(i) for i in range(width)])
-    for step in steps:
-        flow = _through(step, flow)
     names = getattr(steps[0], "feature_names_in_", None)
     names = None if names is None else list(names)
-    return estimator, Front(flow.features, width, names, flow.is_sparse)
+    dtypes = enumerate(given.input_dtypes(names, width))
+    flow = _through(
+        steps, Flow([Feature(i, (), t) for i, t in dtypes], given.is_sparse)
+    )
+    handed = [("", feature.dtype) for feature in flow.features]
+    given = replace(given, is_sparse=flow.is_sparse, dtypes=handed)
+    return estimator, Front(flow.features, width, names), given
 
 
 def _steps(step: Any) -> list[Any]:
-    """With pipelines taken apart, and without steps that do nothing."""
-    if is_sklearn(step) and type(step).__name__ == "Pipeline":
+    """With wrappers taken apart, and without steps that do nothing."""
+    name = sklearn_name(step)
+    if name == "Pipeline":
         return [inner for _, outer in step.steps for inner in _steps(outer)]
-    return [] if step is None or step == "passthrough" else [step]
+    if name == "FrozenEstimator":
+        return _steps(step.estimator)
+    if name in _SEARCHES:
+        if not hasattr(step, "best_estimator_"):
+            raise RulegenError(f"The {name} holds no model. Fit it with refit=True.")
+        return _steps(step.best_estimator_)
+    # scikit-learn fits "passthrough" as a function transformer with no function.
+    is_idle = name == "FunctionTransformer" and step.func is None
+    is_word = isinstance(step, str) and step == "passthrough"
+    return [] if step is None or is_word or is_idle else [step]
 
 
 def _check_supported(step: Any) -> None:
-    if not is_sklearn(step) or type(step).__name__ not in _TRANSFORMERS:
-        raise RulegenError(
-            f"The pipeline step {class_name(step)} cannot become tests on the raw "
-            "columns, as encoders, SimpleImputer and the linear scalers can. Apply it "
-            "beforehand, and convert the rest of the pipeline."
-        )
+    if sklearn_name(step) in _TRANSFORMERS:
+        return
+    name = class_name(step)
+    if name == "FunctionTransformer":
+        name += f"({getattr(step.func, '__name__', type(step.func).__name__)})"
+    raise RulegenError(
+        f"The pipeline step {name} cannot become tests on the raw columns, as encoders, "
+        "SimpleImputer, the linear scalers and feature selectors can. Apply it "
+        "beforehand, and convert the rest of the pipeline."
+    )
 
 
-def _through(transformer: Any, flow: Flow) -> Flow:
-    for step in _steps(transformer):
+def _through(steps: Iterable[Any], flow: Flow) -> Flow:
+    for step in steps:
         _check_supported(step)
-        flow = _TRANSFORMERS[type(step).__name__](step, flow)
+        flow = _TRANSFORMERS[sklearn_name(step)](step, flow)
+        chosen = getattr(step, "_sklearn_output_config", {})
+        if chosen.get("transform", get_config()["transform_output"]) == "default":
+            # An array, whose columns all have one type.
+            dtype = common_dtype(flow.features)
+            flow = replace(flow, features=[f.then(dtype=dtype) for f in flow.features])
     return flow
 
 
-def _column_transformer(transformer: Any, flow: Flow) -> Flow:
+def _side_by_side(owner: Any, parts: Iterable[tuple[str, Any, Flow]]) -> Flow:
+    """Each part is a name, a transformer and what that is given."""
     features: list[Feature] = []
-    for name, step, _ in transformer.transformers_:
-        places = transformer._transformer_to_input_indices[name]
-        if step == "drop" or not len(places):
+    is_sparse = False
+    for name, step, flow in parts:
+        if step == "drop" or not flow.features:
             continue
-        part = _through(
-            step, replace(flow, features=[flow.features[i] for i in places])
-        )
-        weight = (transformer.transformer_weights or {}).get(name)
-        if weight is not None:
-            if not weight > 0:
-                raise RulegenError(
-                    f"The transformer weight of {name!r} is not above 0."
-                )
-            part = _scaled(part, (np.multiply, weight))
-        features += part.features
-    return Flow(features, transformer.sparse_output_)
-
-
-def _function(transformer: Any, flow: Flow) -> Flow:
-    """scikit-learn fits "passthrough" as a function transformer with no function."""
-    if transformer.func is not None:
-        name = getattr(transformer.func, "__name__", type(transformer.func).__name__)
-        raise RulegenError(
-            f"The pipeline step FunctionTransformer({name}) cannot become tests on the "
-            "raw columns. Apply it beforehand, and convert the rest of the pipeline."
-        )
-    return flow
-
-
-def _scaled(flow: Flow, *operations: tuple[Callable[..., Array], Any]) -> Flow:
-    """Each operation has one number for each feature, or one for all, or None to skip."""
-    features = list(flow.features)
-    for operation, numbers in operations:
-        if numbers is not None:
-            each = np.broadcast_to(numbers, len(features)).tolist()
-            features = [
-                feature.then(Rising(partial(_operate, operation, number)))
-                for feature, number in zip(features, each, strict=True)
-            ]
-    return replace(flow, features=features)
-
-
-def _operate(operation: Callable[..., Array], number: float, values: Array) -> Array:
-    return operation(values, number)
-
-
-def _standardised(flow: Flow, centre: Array | None, scale: Array | None) -> Flow:
-    if flow.is_sparse and scale is not None:
-        return _scaled(flow, (np.multiply, 1 / scale))
-    return _scaled(flow, (np.subtract, centre), (np.divide, scale))
-
-
-def _clipped(scaler: Any, flow: Flow, low: float, high: float) -> Flow:
-    clips = getattr(scaler, "clip", False)
-    return _scaled(flow, (np.maximum, low), (np.minimum, high)) if clips else flow
-
-
-def _min_max(scaler: Any, flow: Flow) -> Flow:
-    flow = _scaled(flow, (np.multiply, scaler.scale_), (np.add, scaler.min_))
-    return _clipped(scaler, flow, *scaler.feature_range)
-
-
-def _imputer(imputer: Any, flow: Flow) -> Flow:
-    # A column that was empty in training has no statistic, and is dropped.
-    features = [
-        feature.then(Replace(imputer.missing_values, plain(value)))
-        for feature, value in zip(flow.features, _statistics(imputer), strict=True)
-        if imputer.keep_empty_features or value == value
-    ]
-    if imputer.add_indicator:
-        features += _indicator(imputer.indicator_, flow).features
-    return replace(flow, features=features)
-
-
-def _statistics(imputer: Any) -> list[Any]:
-    """As `transform` casts them, which is to the type of the training table."""
-    dtype = getattr(imputer, "_fill_dtype", imputer.statistics_.dtype)
-    return [v if v != v else np.array(v, dtype)[()] for v in imputer.statistics_]
-
-
-def _indicator(indicator: Any, flow: Flow) -> Flow:
-    marker = plain(indicator.missing_values)
-    is_nan = is_missing(marker)
-    flag = Lookup({} if is_nan else {marker: 1}, is_nan, 0)
-    features = [flow.features[i].then(flag) for i in indicator.features_]
-    is_sparse = flow.is_sparse if indicator.sparse == "auto" else indicator.sparse
+        flow = _through(_steps(step), flow)
+        weight = (owner.transformer_weights or {}).get(name)
+        if weight is not None and not weight > 0:
+            raise RulegenError(f"The transformer weight of {name!r} is not above 0.")
+        features += (flow if weight is None else weighted(flow, weight)).features
+        is_sparse |= flow.is_sparse
     return Flow(features, is_sparse)
 
 
-def _encoder(encoder: Any, flow: Flow) -> Flow:
-    """The encoder itself is asked, so dropped and infrequent categories come out right."""
-    is_one_hot = hasattr(encoder, "sparse_output")
-    lenient, features = _lenient(encoder, is_one_hot), []
-    labels = [f"{i}:" for i in range(len(flow.features))]
-    owners = [name.split(":")[0] for name in lenient.get_feature_names_out(labels)]
-    for place, feature in enumerate(flow.features):
-        listed = [plain(value) for value in encoder.categories_[place]]
-        known = [value for value in listed if not is_missing(value)]
-        gaps = [value for value in listed if is_missing(value)]
-        if len(gaps) > 1:
-            raise RulegenError(
-                f"The {type(encoder).__name__} has None and NaN as two categories of one "
-                "column, and SQL has one NULL. Write gaps one way and fit again."
-            )
-        if gaps == [None] and any(isinstance(s, Replace) for s in feature.steps):
-            raise RulegenError(
-                "A SimpleImputer left the gaps written as None unfilled, so None and NaN "
-                "get different answers, and SQL has one NULL. Write gaps as NaN, or set "
-                "missing_values=None, and fit again."
-            )
-        outputs = [i for i, owner in enumerate(owners) if owner == str(place)]
-        levels = [*known, *(gaps or [np.nan]), "".join(map(str, known)) + "?"]
-        table = _encoded(lenient, place, levels)[:, outputs]
-        numbers = {value: level for level, value in enumerate(known)}
-        level = Lookup(numbers, len(known), len(known) + 1)
-        features += [
-            feature.then(level, Pick(partial(_column, table, output)))
-            for output in range(len(outputs))
-        ]
-    return Flow(features, is_one_hot and encoder.sparse_output)
+def _union(union: Any, flow: Flow) -> Flow:
+    return _side_by_side(union, ((n, step, flow) for n, step in union.transformer_list))
 
 
-def _column(table: Any, output: int) -> Array:
-    column: Array = table[:, [output]].toarray()[:, 0]
-    return column
+def _column_transformer(transformer: Any, flow: Flow) -> Flow:
+    places = transformer._transformer_to_input_indices
+    parts = (
+        (name, step, _chosen(flow, places[name]))
+        for name, step, _ in transformer.transformers_
+    )
+    joined = _side_by_side(transformer, parts)
+    return replace(joined, is_sparse=transformer.sparse_output_)
 
 
-def _lenient(encoder: Any, is_one_hot: bool) -> Any:
-    """A copy that takes arrays, and encodes what the original would refuse."""
-    lenient = copy.deepcopy(encoder).set_output(transform="default")
-    vars(lenient).pop("feature_names_in_", None)
-    if is_one_hot:
-        lenient.set_params(sparse_output=True, feature_name_combiner="concat")
-    if lenient.handle_unknown == "error" and is_one_hot:
-        lenient.set_params(handle_unknown="ignore")
-    elif lenient.handle_unknown == "error":
-        lenient.set_params(handle_unknown="use_encoded_value", unknown_value=-1)
-    return lenient
+def _selector(selector: Any, flow: Flow) -> Flow:
+    return _chosen(flow, selector.get_support(indices=True))
 
 
-def _encoded(encoder: Any, place: int, levels: list[Any]) -> Any:
-    """The output when one column takes each level and the others stay as they are."""
-    rows = np.empty((len(levels), len(encoder.categories_)), object)
-    rows[:] = [plain(categories[0]) for categories in encoder.categories_]
-    rows[:, place] = levels
-    # As objects, so that one stranger suits a column of any type.
-    encoder.categories_ = [np.asarray(c, object) for c in encoder.categories_]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of the unknown category
-        return sparse.csc_array(encoder.transform(rows))
+def _chosen(flow: Flow, places: Iterable[int]) -> Flow:
+    return replace(flow, features=[flow.features[i] for i in places])
 
 
 _TRANSFORMERS: dict[str, Callable[[Any, Flow], Flow]] = {
     "ColumnTransformer": _column_transformer,
-    "FunctionTransformer": _function,
-    "OneHotEncoder": _encoder,
-    "OrdinalEncoder": _encoder,
-    "SimpleImputer": _imputer,
-    "MissingIndicator": _indicator,
-    "StandardScaler": lambda s, flow: _standardised(
-        flow, s.mean_ if s.with_mean else None, s.scale_
-    ),
-    "RobustScaler": lambda s, flow: _standardised(flow, s.center_, s.scale_),
-    "MaxAbsScaler": lambda s, flow: _clipped(
-        s, _standardised(flow, None, s.scale_), -1, 1
-    ),
-    "MinMaxScaler": _min_max,
+    "FeatureUnion": _union,
+    **dict.fromkeys(_SELECTORS, _selector),
+    **ENCODERS,
+    **SCALERS,
 }

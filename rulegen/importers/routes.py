@@ -1,7 +1,8 @@
 """A library's tests, restated on the raw columns."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import groupby
 from numbers import Real
 from typing import Any, NamedTuple
@@ -10,7 +11,14 @@ import numpy as np
 
 from rulegen.errors import RulegenError
 from rulegen.importers.bisection import Segment, pieces, segments
-from rulegen.importers.features import Array, Feature, Replace, is_missing
+from rulegen.importers.features import (
+    Array,
+    Feature,
+    Replace,
+    Step,
+    is_missing,
+    named_values,
+)
 from rulegen.importers.source import Test
 from rulegen.tree.columns import Column
 from rulegen.tree.nodes import CategorySplit
@@ -34,8 +42,9 @@ def raw_column(
     name: str, position: int, features: Sequence[Feature], is_boolean: bool
 ) -> Column:
     """The column that these features read: a category only if all of them encode it."""
-    listed = [feature.categories for feature in features]
-    values = [value for categories in listed for value in categories or ()]
+    # The outputs of a one-hot encoder share these steps, which are read once.
+    namers = dict.fromkeys(f.steps[: f.n_naming_steps] for f in features)
+    values = [value for steps in namers for value in named_values(steps)]
     types = {Real if isinstance(v, Real) else type(v) for v in values}
     if types - {Real} and types - {str}:
         found = " and ".join(sorted({type(value).__name__ for value in values}))
@@ -47,7 +56,7 @@ def raw_column(
         return Column(name, "boolean", position, (False, True))
     if str in types:
         return Column(name, "category", position, tuple(sorted(set(values))))
-    if None in listed or not values or any(value % 1 for value in values):
+    if () in namers or not values or any(value % 1 for value in values):
         return Column(name, "number", position)
     return Column(name, "category", position, tuple(sorted(set(map(int, values)))))
 
@@ -64,22 +73,40 @@ def imputed_value(column: Column, features: Sequence[Feature]) -> Any:
 
 
 def routes(
-    column: Column, place: int, feature: Feature, tests: Sequence[Test]
-) -> Iterator[Route]:
-    """One for each test. `feature` leads from the raw column to what they all test."""
-    if not column.is_ordered:
-        levels = np.array([*column.categories, _UNSEEN, np.nan], object)
-        if column.kind == "boolean":
-            levels = np.array([0.0, 1.0, 0.0, np.nan])
-        values = feature(levels)
-        for test in tests:
-            yield _category_split(column, place, _sides(test, values))
+    column: Column, place: int, tests: Mapping[Feature, Sequence[Test]]
+) -> Iterator[tuple[Test, Route]]:
+    """Each feature leads from the raw column to what its tests compare."""
+    if column.is_ordered:
+        for feature, own in tests.items():
+            yield from zip(own, _ladders(place, feature, own), strict=True)
         return
-    (missing,) = feature(np.array([np.nan]))
+    levels = np.array([*column.categories, _UNSEEN, np.nan], object)
+    is_boolean = column.kind == "boolean"
+    inputs = np.array([0.0, 1.0, 0.0, np.nan]) if is_boolean else levels
+
+    @cache
+    def looked_up(steps: tuple[Step, ...]) -> Array:
+        return Feature(place, steps)(inputs)
+
+    for feature, own in tests.items():
+        shared = feature.n_naming_steps
+        rest = Feature(place, feature.steps[shared:])
+        values = rest(looked_up(feature.steps[:shared]))
+        for test in own:
+            yield test, _category_split(place, levels, _sides(test, values), is_boolean)
+
+
+def _ladders(place: int, feature: Feature, tests: Sequence[Test]) -> Iterator[Ladder]:
+    missing = float(feature(np.array([np.nan]))[0])
     for test, parts in zip(tests, _all_segments(feature, tests), strict=True):
         merged = [[*run][-1] for _, run in groupby(parts, lambda part: part.is_left)]
         merged[-1] = merged[-1]._replace(high=math.inf)
-        yield Ladder(place, merged, bool(_sides(test, np.array([missing]))[0]))
+        if math.isnan(missing):
+            yield Ladder(place, merged, test.missing_left)
+        elif isinstance(test.left, frozenset):
+            yield Ladder(place, merged, missing in test.left)
+        else:
+            yield Ladder(place, merged, missing <= test.left)
 
 
 def _all_segments(feature: Feature, tests: Sequence[Test]) -> Iterator[list[Segment]]:
@@ -104,19 +131,23 @@ def _sides(test: Test, values: Array) -> Array:
     """Whether each value of the feature goes left."""
     values = values.astype(np.float64)
     if isinstance(test.left, frozenset):
-        is_left = np.isin(values, list(test.left))
+        # As integers, for which NumPy uses a table and does not sort.
+        codes = np.nan_to_num(values, nan=-1).astype(np.int64)
+        is_left = np.isin(codes, np.fromiter(test.left, np.int64))
     else:
         is_left = values <= test.left
     return np.where(np.isnan(values), test.missing_left, is_left)
 
 
-def _category_split(column: Column, place: int, is_left: Array) -> CategorySplit:
+def _category_split(
+    place: int, levels: Array, is_left: Array, lists_all: bool
+) -> CategorySplit:
     """Categories that go with the unseen ones are not listed: they may be thousands."""
     unseen, missing = (int(not side) for side in is_left[-2:])
     groups = tuple(
         (
-            tuple(column.categories[i] for i in np.flatnonzero(is_left[:-2] != branch))
-            if branch != unseen or column.kind == "boolean"
+            tuple(levels[:-2][is_left[:-2] != branch].tolist())
+            if branch != unseen or lists_all
             else ()
         )
         for branch in (0, 1)

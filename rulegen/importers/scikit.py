@@ -10,17 +10,20 @@ import numpy as np
 from rulegen.errors import RulegenError
 from rulegen.importers.features import FLOAT32, Feature, codes, is_missing, plain
 from rulegen.importers.libraries import class_name
-from rulegen.importers.source import Source, SourceNode, SourceTree, Test, bit_set
+from rulegen.importers.source import (
+    Source,
+    SourceNode,
+    SourceTree,
+    Test,
+    bit_set,
+    require_one_output,
+)
 from rulegen.tree.combine import Combine, Decision, Link
 from rulegen.tree.nodes import Counts
 
 
 def read_sklearn(model: Any) -> Source:
-    if getattr(model, "n_outputs_", 1) != 1:
-        raise RulegenError(
-            f"The {class_name(model)} has {model.n_outputs_} outputs, and a rulegen "
-            "model has one. Fit one model for each."
-        )
+    require_one_output(getattr(model, "n_outputs_", 1), class_name(model))
     trees, combine = READERS[type(model).__name__](model)
     names = getattr(model, "feature_names_in_", None)
     return Source(

@@ -1,7 +1,7 @@
 """A library's model in neutral terms. Each reader gives one, for `assemble` to freeze."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from rulegen.errors import RulegenError
@@ -59,14 +59,48 @@ class Source:
         return replace(self, classes=classes)
 
 
+def require_one_output(n_outputs: int, subject: str) -> None:
+    if n_outputs > 1:
+        raise RulegenError(
+            f"The {subject} has {n_outputs} outputs, and a rulegen model has one. "
+            "Fit one model for each."
+        )
+
+
 @dataclass(frozen=True)
 class Given:
     """What a reader cannot learn from the estimator alone."""
 
     # Whether it is handed a sparse matrix.
     is_sparse: bool = False
-    # By input, the categories of the training table's pandas columns, in code order.
-    categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    # The name and type of each column of a table like the one that it was fitted on.
+    dtypes: Sequence[tuple[str, Any]] = ()
+    # Numbers that stand for a missing value.
+    markers: Sequence[float] = ()
+
+    def input_dtypes(self, names: Sequence[str] | None, width: int) -> list[Any]:
+        """By name where there are names, as the table may hold other columns too."""
+        # LightGBM writes underscores for the spaces in a name.
+        named = {n.replace(" ", "_"): t for n, t in self.dtypes} | dict(self.dtypes)
+        if names and not named.keys().isdisjoint(names):
+            return [named.get(name) for name in names]
+        fits = len(self.dtypes) == width
+        return [dtype for _, dtype in self.dtypes] if fits else [None] * width
+
+    def categories(
+        self, names: Sequence[str] | None, width: int
+    ) -> dict[int, list[Any]]:
+        """By input, the categories of each pandas column, in the order of their codes."""
+        dtypes = enumerate(self.input_dtypes(names, width))
+        return {i: list(t.categories) for i, t in dtypes if hasattr(t, "categories")}
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The table between two steps of a pipeline."""
+
+    features: Sequence[Feature]
+    is_sparse: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,7 +112,6 @@ class Front:
     # Of the raw table.
     width: int
     names: Sequence[str] | None
-    is_sparse: bool = False
 
 
 def bit_set(words: Sequence[int]) -> frozenset[int]:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +18,7 @@ from rulegen.importers.source import (
     SourceTree,
     Test,
     check_shape,
+    require_one_output,
 )
 from rulegen.tree.combine import Combine, Link
 
@@ -34,9 +36,11 @@ _LINKS: dict[str, Link] = {
 
 def read_xgboost(model: Any, given: Given) -> Source:
     if type(model).__name__ == "Booster":
-        return _read(json.loads(model.save_raw("json"))["learner"], given, False)
+        return _bare(json.loads(model.save_raw("json"))["learner"], given, False)
     learner = json.loads(model.get_booster().save_raw("json"))["learner"]
-    source = _read(learner, given, True, model.missing)
+    if model.missing is not None and not math.isnan(model.missing):
+        given = replace(given, markers=[*given.markers, model.missing])
+    source = _read(learner, given, True)
     classes = np.asarray(getattr(model, "classes_", ())).tolist()
     return source.with_classes(classes, type(model).__name__)
 
@@ -44,12 +48,20 @@ def read_xgboost(model: Any, given: Given) -> Source:
 def read_json(document: Json, given: Given) -> Source:
     """A file is read as the kind of object that saved it would read it."""
     learner = document["learner"]
-    return _read(learner, given, "scikit_learn" in learner["attributes"])
+    return _bare(learner, given, "scikit_learn" in learner["attributes"])
 
 
-def _read(
-    learner: Json, given: Given, stops_early: bool, marker: float | None = None
-) -> Source:
+def _bare(learner: Json, given: Given, stops_early: bool) -> Source:
+    """Without the estimator, which alone remembers `missing`."""
+    source = _read(learner, given, stops_early)
+    note = (
+        "XGBoost does not record which number stood for a missing value. If one did, "
+        "give it, as in --missing=-999."
+    )
+    return source if given.markers else replace(source, notes=[*source.notes, note])
+
+
+def _read(learner: Json, given: Given, stops_early: bool) -> Source:
     booster, settings = learner["gradient_booster"], learner["learner_model_param"]
     objective = learner["objective"]["name"]
     if objective not in _LINKS:
@@ -59,11 +71,7 @@ def _read(
         )
     if booster["name"] not in ("gbtree", "dart"):
         raise RulegenError(f"XGBoost's booster {booster['name']} has no trees.")
-    if int(settings.get("num_target", 1)) > 1:
-        raise RulegenError(
-            f"The XGBoost model has {settings['num_target']} outputs, and a rulegen "
-            "model has one. Fit one model for each."
-        )
+    require_one_output(int(settings.get("num_target", 1)), "XGBoost model")
     model, link = booster.get("gbtree", booster)["model"], _LINKS[objective]
     n_classes, n_features = int(settings["num_class"]), int(settings["num_feature"])
     trees, notes = model["trees"], []
@@ -76,14 +84,18 @@ def _read(
             f"All rounds are kept, as in Booster.predict. For the best {int(best) + 1}, "
             f"convert booster[:{int(best) + 1}]."
         )
-    is_marked = marker is not None and not math.isnan(marker)
-    gaps = [Replace(_single(marker)[0], np.nan)] if is_marked else []
-    inputs = _inputs(model, n_features, gaps, given)
+    names = learner.get("feature_names") or None
+    if not (names or given.is_sparse or given.dtypes):
+        notes.append(
+            "Zeros count as numbers. If the model was fitted on a sparse matrix, where "
+            "XGBoost takes them as missing, convert it in Python with that as `data`."
+        )
+    inputs = _inputs(model, names, n_features, given)
     weights = _single(booster.get("weight_drop") or [1.0] * len(trees))
     types = learner.get("feature_types", ())
     return Source(
         n_features,
-        learner.get("feature_names") or None,
+        names,
         [
             SourceTree(_nodes(tree, inputs, weights[i]), model["tree_info"][i])
             for i, tree in enumerate(trees)
@@ -117,7 +129,7 @@ def _base(text: str, link: Link, n_scores: int) -> tuple[float, ...]:
 
 
 def _inputs(
-    model: Json, n_features: int, gaps: Sequence[Replace], given: Given
+    model: Json, names: Sequence[str] | None, n_features: int, given: Given
 ) -> dict[int, Feature]:
     """The inputs that are tested, as XGBoost's trees get them."""
     listed: dict[int, set[int]] = {}
@@ -125,14 +137,15 @@ def _inputs(
         for node, members in _category_sets(tree).items():
             listed.setdefault(tree["split_indices"][node], set()).update(members)
     stored = model.get("cats", {}).get("enc", [])
-    inputs = {}
+    gaps = [Replace(marker, np.nan) for marker in _single(given.markers)]
+    categories, inputs = given.categories(names, n_features), {}
     for i in {i for tree in model["trees"] for i in tree["split_indices"]}:
         if not 0 <= i < n_features:
             continue
         # An entry that a sparse matrix lacks is missing, not 0.
         feature = Feature(i, (Replace(0.0, np.nan),) * given.is_sparse)
-        known = given.categories.get(i)
-        if i in listed and (known := _categories(stored[i] if stored else {}, known)):
+        own = stored[i] if stored else {}
+        if i in listed and (known := _categories(own, categories.get(i))):
             feature = feature.then(codes(known), *gaps)
         elif i in listed:
             as_codes = Lookup({code: code for code in listed[i]}, np.nan, -1)

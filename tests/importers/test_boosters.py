@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 import rulegen
 from rulegen import RulegenError
@@ -187,6 +187,14 @@ def test_bad_files(saved, tmp_path):
         ("key.txt", text.replace("leaf_value", "leaf"), "lacks 'leaf_value'"),
         ("loop.json", json.dumps(document), "do not form a tree"),
         ("code.dict", "__import__('os')", "not a model"),
+        (
+            "dump.json",
+            json.dumps(saved["lgbm.txt"].booster_.dump_model()),
+            "dump_model",
+        ),
+        ("trees.json", '[{"nodeid": 0}]', "dump_model"),
+        ("m.ubj", "", "binary format"),
+        ("own.json", '{"format": 1, "trees": []}', "needs no converting"),
         ("other.json", '{"a": 1, "b": 2}', "not a model"),
     ]:
         (tmp_path / name).write_text(content)
@@ -196,8 +204,42 @@ def test_bad_files(saved, tmp_path):
     assert not (tmp_path / "model.json").exists()
 
 
-def test_xgboost_fitted_on_a_sparse_matrix():
+@pytest.mark.parametrize("steps", [[], [MaxAbsScaler()]])
+def test_xgboost_fitted_on_a_sparse_matrix(steps):
     matrix = sparse.csr_matrix(RAW[["balance", "member"]].fillna(0).to_numpy(float))
-    fitted = xgb().fit(matrix, TARGETS["number"])
+    fitted = make_pipeline(*steps, xgb()).fit(matrix, TARGETS["number"])
     found = rulegen.convert(fitted, matrix).predict(matrix)
     np.testing.assert_allclose(found, fitted.predict(matrix), rtol=SINGLE)
+
+
+def test_a_number_for_missing_values_which_a_file_does_not_record(tmp_path):
+    frame = FRAME[NUMBERS].fillna(-999)
+    fitted = xgb(missing=-999).fit(frame, TARGETS["number"])
+    fitted.save_model(tmp_path / "m.json")
+    assert "--missing" in rulegen.convert(tmp_path / "m.json").notes[0]
+    model = rulegen.convert(tmp_path / "m.json", missing=[-999])
+    assert not assert_agrees(fitted, frame, tolerance=SINGLE, model=model).notes
+    short = rulegen.convert(tmp_path / "m.json", frame, missing=[-999], shorten=True)
+    assert (short.predict(frame) == model.predict(frame)).all()
+
+
+@pytest.mark.parametrize("make", [lgbm, xgb])
+@pytest.mark.parametrize("labels", [["stay", "churn"], ["low", "middle", "high"]])
+def test_labels_in_any_order(make, labels):
+    task = "two" if len(labels) == 2 else "three"
+    fitted = make(task).fit(FRAME, TARGETS[task])
+    model = rulegen.convert(fitted, classes=labels)
+    assert model.predict(FRAME).tolist() == [labels[k] for k in fitted.predict(FRAME)]
+    found = model.predict_proba(FRAME)[:, [model.classes.index(k) for k in labels]]
+    np.testing.assert_allclose(found, fitted.predict_proba(FRAME), atol=SINGLE)
+    model.verify(FRAME)
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_the_tables_categories_are_found_by_name(is_piped):
+    frame = FRAME[["age", "region"]].assign(region=FRAME.region.cat.as_ordered())
+    front = make_column_transformer(("passthrough", ["region", "age"]))
+    fitted = make_pipeline(*[front.set_output(transform="pandas")] * is_piped, lgbm())
+    fitted.fit(frame, TARGETS["number"])
+    table = frame.assign(y=1)[["y", "age", "region"]]
+    assert_agrees(fitted, frame, model=rulegen.convert(fitted, table))

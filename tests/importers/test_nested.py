@@ -12,7 +12,7 @@ def test_a_textbook_tree():
     model = rulegen.convert(tree)
     assert model.predict([[1, 1], [1, 0], [0, 1]]).tolist() == ["yes", "no", "no"]
     assert model.to_nested_dict() == {
-        "no surfacing": {0: "no", (1, None): {"flippers": {(0, None): "no", 1: "yes"}}}
+        "no surfacing": {0: "no", 1: {"flippers": {0: "no", 1: "yes"}}}
     }
 
 
@@ -49,3 +49,14 @@ def test_refusals():
     ]:
         with pytest.raises(RulegenError, match=message):
             rulegen.convert(tree)
+
+
+def test_a_dictionary_comes_back_as_it_was_given():
+    humidity = {"humidity": {"<= 75": "yes", "> 75": "no"}}
+    given = {"outlook": {"overcast": "yes", "sunny": humidity}}
+    assert rulegen.convert(given).to_nested_dict() == given
+
+
+def test_a_file_with_one_answer(tmp_path):
+    (tmp_path / "m.dict").write_text("# rulegen model\n'yes'\n")
+    assert rulegen.convert(tmp_path / "m.dict").to_nested_dict() == "yes"

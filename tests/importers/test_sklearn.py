@@ -3,10 +3,12 @@ import pytest
 from sklearn import ensemble, tree
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.impute import SimpleImputer
+from sklearn.feature_selection import RFE, SelectKBest, f_regression
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import (
     FunctionTransformer,
     MaxAbsScaler,
@@ -15,11 +17,18 @@ from sklearn.preprocessing import (
     OrdinalEncoder,
     RobustScaler,
     StandardScaler,
+    TargetEncoder,
 )
 
 import rulegen
 from rulegen import RulegenError
-from tests.importers.agreement import NUMBERS, assert_agrees, model_column, table
+from tests.importers.agreement import (
+    NUMBERS,
+    assert_agrees,
+    hard_rows,
+    model_column,
+    table,
+)
 
 FRAME, TARGETS = table()
 FAMILIES = {
@@ -105,6 +114,10 @@ FRONTS = {
         ),
         make_pipeline(MaxAbsScaler(), StandardScaler(with_mean=False)),
     ),
+    "target means": (
+        TargetEncoder(),
+        make_union(SimpleImputer(), MissingIndicator(features="all")),
+    ),
     "zero is a gap": (
         one_hot(),
         make_pipeline(
@@ -126,6 +139,49 @@ def test_pipelines(front, family):
     model = assert_agrees(fitted, FRAME)
     kinds = {"region": "category", "plan": "category", "member": "boolean"}
     assert all(c.kind == kinds.get(c.name, "number") for c in model.ir.columns)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda front, last: GridSearchCV(make_pipeline(front, last), {}, cv=2),
+        lambda front, last: make_pipeline(front, GridSearchCV(last, {}, cv=2)),
+        lambda front, last: make_pipeline(FrozenEstimator(front.fit(FRAME)), last),
+        lambda front, last: make_pipeline(front, SelectKBest(f_regression, k=5), last),
+        lambda front, last: make_pipeline(front, RFE(last)),
+    ],
+)
+def test_searches_and_selectors(wrap):
+    front = make_column_transformer(
+        (one_hot(), CATEGORIES), (SimpleImputer(), NUMBERS), sparse_threshold=0
+    )
+    fitted = wrap(front, estimator("DecisionTree"))
+    assert_agrees(fitted.fit(FRAME, TARGETS["number"]), FRAME)
+
+
+@pytest.mark.parametrize(
+    ("steps", "needs_data"),
+    [
+        ([StandardScaler()], True),
+        ([SimpleImputer(), StandardScaler()], False),
+        ([MinMaxScaler()], False),
+        ([RobustScaler()], False),
+        ([MaxAbsScaler()], False),
+    ],
+)
+def test_scalers_compute_in_float32_on_float32_columns(steps, needs_data):
+    frame = FRAME[NUMBERS].astype(np.float32)
+    fitted = make_pipeline(*steps, estimator("RandomForest", max_depth=None))
+    fitted.fit(frame, TARGETS["number"])
+    model = rulegen.convert(fitted, frame if needs_data else None)
+    rows = hard_rows(model, frame).clip(-1e30, 1e30).astype(np.float32)
+    np.testing.assert_allclose(model.predict(rows), fitted.predict(rows), rtol=1e-13)
+
+
+def test_labels_out_of_order_are_refused_where_order_breaks_ties():
+    fitted = estimator("RandomForest", "two").fit(FRAME[NUMBERS], TARGETS["two"])
+    with pytest.raises(RulegenError, match="sorted order"):
+        rulegen.convert(fitted, classes=["stay", "churn"])
 
 
 def test_scaling_a_sparse_matrix_multiplies():
@@ -212,7 +268,7 @@ class Tweaked(tree.DecisionTreeRegressor):
         ),
         (lambda: fit(LinearRegression()), "LinearRegression"),
         (lambda: fit(Tweaked()), "Tweaked"),
-        (lambda: fit(GridSearchCV(estimator("DecisionTree"), {})), "best_estimator_"),
+        (lambda: fit(GridSearchCV(estimator("ExtraTree"), {}, refit=False)), "refit"),
         (lambda: fit(estimator("GradientBoosting", init=LinearRegression())), "init="),
         (lambda: fit(estimator("DecisionTree"), FRAME[["age", "plan"]]), "2 outputs"),
         (lambda: estimator("RandomForest"), "not fitted"),
