@@ -52,6 +52,9 @@ class LocalFile:
     # As the user knows it.
     name: str
 
+    def __fspath__(self) -> str:
+        return self.path
+
     def start(self, size: int = 8) -> bytes:
         with open(self.path, "rb") as file:
             return file.read(size)
@@ -94,7 +97,9 @@ def explained(name: str) -> Iterator[None]:
 
 
 def unpacked(source: Any) -> LocalFile:
-    """`source` is a path, "-" for standard input, or an open file."""
+    """`source` is a path, "-" for standard input, an open file or an earlier result."""
+    if isinstance(source, LocalFile):
+        return source
     is_open = hasattr(source, "read")
     name = str(getattr(source, "name", "the file")) if is_open else os.fspath(source)
     if name == "-":

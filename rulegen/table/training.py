@@ -31,7 +31,7 @@ _FEW_NUMBERS = 5
 
 
 @dataclass(frozen=True)
-class _Plan:
+class Plan:
     """Columns by their index in the table."""
 
     # Every column but the target and the weight.
@@ -66,7 +66,7 @@ def read_training(
         if choices.weight is None
         else given_column(table, choices.weight, "weight")
     )
-    plan = _plan(table, choices, target_index, weight_index)
+    plan = plan_columns(table, choices, target_index, weight_index)
 
     kept = labelled_rows(labels, Site(table, name, notes))
     if kept is not None:
@@ -97,9 +97,9 @@ def read_training(
     )
 
 
-def _plan(
+def plan_columns(
     table: Table, choices: ColumnChoices, target: int | None, weight: int | None
-) -> _Plan:
+) -> Plan:
     def indices(option: str) -> frozenset[int]:
         names = getattr(choices, option) or ()
         return frozenset(table.index(n, f", which {option} names") for n in names)
@@ -128,10 +128,10 @@ def _plan(
     if len(set(table.names)) < len(table.names):
         for position in positions:
             table.find(table.names[inputs[position]])
-    return _Plan(inputs, positions, categorical, features | categorical)
+    return Plan(inputs, positions, categorical, features | categorical)
 
 
-def _passes_through(table: Table, plan: _Plan, reading: Reading, few: bool) -> bool:
+def _passes_through(table: Table, plan: Plan, reading: Reading, few: bool) -> bool:
     """Whether the table's own matrix will do, unread."""
     if is_sparse(table.matrix):
         if plan.categorical or reading.missing:
@@ -145,7 +145,7 @@ def _passes_through(table: Table, plan: _Plan, reading: Reading, few: bool) -> b
     return table.naming == "none" or not any(map(_IDENTIFIER.search, table.names))
 
 
-def _as_they_are(table: Table, plan: _Plan) -> tuple[tuple[Column, ...], Matrix]:
+def _as_they_are(table: Table, plan: Plan) -> tuple[tuple[Column, ...], Matrix]:
     matrix: Matrix = table.matrix
     indices = [plan.inputs[position] for position in plan.positions]
     sparse = is_sparse(matrix)
@@ -157,7 +157,7 @@ def _as_they_are(table: Table, plan: _Plan) -> tuple[tuple[Column, ...], Matrix]
 
 
 def _encoded(
-    table: Table, plan: _Plan, reading: Reading, few: bool, notes: list[str]
+    table: Table, plan: Plan, reading: Reading, few: bool, notes: list[str]
 ) -> tuple[tuple[Column, ...], Matrix]:
     # Column by column in memory, so that those left out can be cut off without a copy.
     values = np.empty((table.n_rows, len(plan.positions)), order="F")
