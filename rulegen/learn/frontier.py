@@ -1,27 +1,27 @@
 """The deepest level of a growing tree, and the work of moving down from it."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from rulegen.errors import RulegenError
 from rulegen.jit import in_parallel
-from rulegen.learn.grown import spread
-from rulegen.learn.kernels import division
+from rulegen.learn.kernels import division, slots
 from rulegen.learn.kernels.candidates import Search, Workspace, make_workspace
 from rulegen.learn.kernels.layout import (
+    DROPPED,
     MULTIWAY,
     N_CATEGORIES,
     N_FIELDS,
     NO_ROW,
     SCORE,
-    SHARED,
     SUMS,
     Level,
 )
 from rulegen.learn.kernels.search import search_strips
 from rulegen.learn.presort import Presorted
 from rulegen.learn.recipe import Recipe
+from rulegen.learn.sharing import share_slots
 from rulegen.routes import Array
 
 # Sharing rows between branches multiplies them. This many cells at one depth is 4 GB.
@@ -51,24 +51,24 @@ class Frontier:
         self._scratch: list[tuple[Workspace, Array]] = []
         self._n_categories = int(root.columns[:, N_CATEGORIES].max(initial=0))
         n_rows = recipe.data.values.shape[0]
-        slots = (recipe.labels, recipe.y, recipe.weights)
+        by_row = (recipe.labels, recipe.y, recipe.weights)
         if used is None:
             rows = np.arange(n_rows, dtype=np.uint32)
-            self.level = self._level(np.array([0, n_rows]), rows, *slots)
+            self.level = self._level(np.array([0, n_rows]), rows, *by_row)
         else:
-            self.level = self._select(np.atleast_2d(used), slots)
-        division.tally_nodes(self.level, self._policy)
+            self.level = self._select(np.atleast_2d(used), by_row)
+        slots.tally_roots(self.level, self._policy)
         has_subsets = self._n_categories and recipe.policy.category_split != MULTIWAY
         n_listed = len(self.level.rows) if has_subsets else 0
         self.groups = np.empty((len(root.spans), n_listed), np.int32)
 
-    def _select(self, used: Array, slots: tuple[Array, ...]) -> Level:
+    def _select(self, used: Array, by_row: tuple[Array, ...]) -> Level:
         """A root for each row of `used`, with its own copy of the entries."""
         root, (n_roots, n_rows) = self._root, used.shape
         cells = np.flatnonzero(used != 0)
         starts = cells.searchsorted(np.arange(n_roots + 1) * n_rows)
         rows = cells % n_rows if n_roots > 1 else cells
-        labels, y, weights = (array[rows] if len(array) else array for array in slots)
+        labels, y, weights = (array[rows] if len(array) else array for array in by_row)
         if used.dtype != bool:
             weights = used.take(cells) * (weights if len(weights) else 1.0)
         slot_of = np.full(used.shape, -1, np.int32)
@@ -145,81 +145,58 @@ class Frontier:
 
     def divide(self, splits: Array, n_children: Array) -> Array:
         """Move down. Returns the rows on either side of each threshold."""
-        root, level = self._root, self.level
+        root, level, policy = self._root, self.level, self._policy
         first_child = np.zeros(len(n_children) + 1, np.int64)
         n_children.cumsum(out=first_child[1:])
-        child_of = np.empty(len(level.rows), np.int32)
-        neighbours = np.full((len(splits), 2), NO_ROW)
-        division.assign_children(
-            self._entries,
-            self._spans,
-            root.first_columns,
-            root.columns,
-            root.rank_bits,
-            level,
-            splits,
-            first_child,
-            self.groups,
-            self._policy.category_split == MULTIWAY,
-            np.arange(self._n_categories),
-            child_of,
-            neighbours,
-        )
-        first_copy = None
-        if self._policy.shares_missing:
-            child_of, first_copy = self._share(child_of, first_child)
-        self._descend(first_child, child_of, first_copy)
-        return neighbours
+        n_slots = level.starts.item(-1)
+        child_of = np.full(n_slots, DROPPED, np.int32)
+        neighbours = np.full((len(splits), 2), NO_ROW, np.int64)
+        tasks = [(0, len(splits))]
+        if self._threads > 1 and n_slots > MIN_TASK:
+            ends = np.linspace(0, n_slots, 2 * self._threads, endpoint=False)
+            tasks = list(pairwise([*level.starts.searchsorted(ends), len(splits)]))
 
-    def _share(self, child_of: Array, first_child: Array) -> tuple[Array, Array]:
-        """Copy each slot with a gap to every child, in proportion to the known weight."""
-        level = self.level
-        shared = np.flatnonzero(child_of == SHARED)
-        if not len(shared):
-            return child_of, np.arange(len(child_of) + 1)
-        weights = level.weights if len(level.weights) else np.ones(len(child_of))
-        known = np.bincount(child_of + 2, weights, first_child[-1] + 2)[2:]
-        takers = np.flatnonzero(known)
-        first_taker = takers.searchsorted(first_child)
-        n_takers = np.diff(first_taker)
-        parents = np.repeat(np.arange(len(n_takers)), n_takers)
-        shares = known[takers] / np.bincount(parents, known[takers])[parents]
-
-        nodes = level.starts.searchsorted(shared, "right") - 1
-        n_copies = np.ones(len(child_of), np.int64)
-        n_copies[shared] = n_takers[nodes]
-        first_copy = np.append(0, n_copies.cumsum())
-        cells = int(first_copy[-1]) * len(self._entries) // len(child_of)
-        if cells > max(MAX_SHARED_CELLS, 4 * len(self._root.entries)):
-            raise RulegenError(
-                "Too many values are missing to share their rows between branches. "
-                "Set max_depth, leave out the emptiest columns, or use algorithm cart."
+        def assign(nodes: tuple[int, int]) -> None:
+            slots.assign_children(
+                self._entries,
+                self._spans,
+                root.first_columns,
+                root.columns,
+                root.rank_bits,
+                level,
+                splits,
+                first_child,
+                self.groups,
+                policy.category_split == MULTIWAY,
+                np.arange(self._n_categories),
+                nodes,
+                child_of,
+                neighbours,
             )
-        copies = spread(first_copy[shared], n_takers[nodes])
-        copy_takers = spread(first_taker[nodes], n_takers[nodes])
-        child_of, weights = child_of.repeat(n_copies), weights.repeat(n_copies)
-        child_of[copies] = takers[copy_takers]
-        weights[copies] *= shares[copy_takers]
-        rows, labels = level.rows.repeat(n_copies), level.labels.repeat(n_copies)
-        self.level = level._replace(rows=rows, labels=labels, weights=weights)
-        return child_of, first_copy
 
-    def _descend(
-        self, first_child: Array, child_of: Array, first_copy: Array | None
-    ) -> None:
-        level = self.level
-        starts = np.zeros(first_child[-1] + 2, np.int64)
-        moved = np.empty(len(child_of), np.uint32)
-        if first_copy is None:
-            division.place_two_way(child_of, level.starts, first_child, starts, moved)
-        else:
-            division.place_slots(child_of, starts, moved)
-        n_slots = starts[-2]
-        slots = (np.empty(min(len(old), n_slots), old.dtype) for old in level[1:5])
-        self.level = self._level(starts[:-1], *slots)
-        division.move_slots(child_of, moved, level, self.level)
-        division.tally_nodes(self.level, self._policy)
+        in_parallel(assign, tasks, self._threads)
+        first_copy = None
+        if policy.shares_missing:
+            cells = max(MAX_SHARED_CELLS, 4 * len(root.entries))
+            most = cells * n_slots // max(1, len(self._entries))
+            level, child_of, first_copy = share_slots(
+                level, child_of, first_child, most
+            )
+        n_slots = len(child_of)
+        moved = np.empty(n_slots, np.uint32)
+        self.level = self._level(
+            np.zeros(first_child.item(-1) + 1, np.int64),
+            *[np.empty(len(old) and n_slots, old.dtype) for old in level[1:5]],
+        )
+        in_parallel(
+            lambda nodes: slots.descend(
+                level, first_child, child_of, nodes, policy, moved, self.level
+            ),
+            tasks,
+            self._threads,
+        )
         self._move = Move(first_child, first_copy, child_of, moved)
+        return neighbours
 
     def _scatter(
         self, move: Move, first_copy: Array, spans: Array, is_open: Array

@@ -17,9 +17,11 @@ from rulegen.learn.kernels.ranking import Cells, make_words, rank_words
 from rulegen.routes import Array, flat_view
 from rulegen.table.encoded import Dataset
 
-# A strip has at least this many cells, so that it is worth a thread's while, and a
-# table has about this many strips at most.
-MIN_STRIP, MAX_STRIPS = 16_384, 32
+# Cells in a strip: enough to be worth a thread's while, and few enough for a core's
+# cache. Between those, each thread gets a few strips to even out their work.
+MIN_STRIP, MAX_STRIP, STRIPS_PER_THREAD = 16_384, 400_000, 2
+# A longer table has longer strips, so that there are about this many at most.
+MAX_STRIPS = 64
 NO_ROWS = np.empty(0, np.int32)
 
 
@@ -36,6 +38,7 @@ class Presorted:
     # value, which is NaN if the column has missing values.
     implicit_values: Array
     typical_values: Array
+    is_whole: Array  # (n_columns,) bool: it holds only whole numbers
 
 
 def presort(data: Dataset, threads: int) -> Presorted:
@@ -48,18 +51,20 @@ def presort(data: Dataset, threads: int) -> Presorted:
     columns[:, IN_AVERAGE] = is_modest | ~is_modest.any()
     rank_bits = (int(columns[:, N_CATEGORIES].max(initial=n_rows)) + 1).bit_length()
 
-    cells = _cells(data.values)
+    cells = _cells(data.values, data.target == 1)
     offsets = cells.offsets
-    first_columns = _strips(offsets, 1 << (32 - rank_bits))
+    first_columns = _strips(offsets, 1 << (32 - rank_bits), threads)
     n_strips = len(first_columns) - 1
     columns[:, STRIP] = np.repeat(np.arange(n_strips), np.diff(first_columns))
     threads = min(threads, n_strips)
 
     words = np.empty(offsets[-1], np.uint64)
-    lossy = np.zeros(n_columns, bool)
+    lossy, is_whole = np.zeros(n_columns, bool), np.ones(n_columns, bool)
     step = -(-n_rows // max(1, threads))
     in_parallel(
-        lambda start: make_words(cells, columns, start, start + step, words, lossy),
+        lambda start: make_words(
+            cells, columns, start, start + step, words, lossy, is_whole
+        ),
         range(0, n_rows, step),
         threads,
     )
@@ -87,6 +92,7 @@ def presort(data: Dataset, threads: int) -> Presorted:
         rank_bits,
         implicit,
         typical,
+        is_whole,
     )
 
 
@@ -102,14 +108,16 @@ def values_at(
     )
 
 
-def _cells(values: Any) -> Cells:
+def _cells(values: Any, label_bits: Array) -> Cells:
     n_rows, n_columns = values.shape
-    mask = np.uint64((1 << n_rows.bit_length()) - 1)
+    mask = np.uint64((2 << n_rows.bit_length()) - 1)
     if isinstance(values, np.ndarray):
         flat, row_stride, column_stride = flat_view(values)
         places = np.arange(n_columns + 1)
         origins = places[:-1] * column_stride
-        return Cells(flat, origins, row_stride, places * n_rows, NO_ROWS, n_rows, mask)
+        return Cells(
+            flat, origins, row_stride, places * n_rows, NO_ROWS, label_bits, mask
+        )
     by_column = values.tocsc(copy=True)
     by_column.sum_duplicates()
     by_column.eliminate_zeros()
@@ -117,12 +125,14 @@ def _cells(values: Any) -> Cells:
     # One row more than is used, as no rows at all would mean a dense table.
     rows = np.append(by_column.indices, 0).astype(np.int32)
     flat = flat_view(by_column.data[:, None])[0]
-    return Cells(flat, offsets[:-1], 1, offsets, rows, n_rows, mask)
+    return Cells(flat, offsets[:-1], 1, offsets, rows, label_bits, mask)
 
 
-def _strips(offsets: Array, max_columns: int) -> Array:
+def _strips(offsets: Array, max_columns: int, threads: int) -> Array:
     """The first column of each strip, and then the number of columns."""
-    size = max(MIN_STRIP, int(offsets[-1]) // MAX_STRIPS)
+    n_cells = int(offsets[-1])
+    share = n_cells // (threads * STRIPS_PER_THREAD) if threads > 1 else n_cells
+    size = max(MIN_STRIP, min(share, MAX_STRIP), n_cells // MAX_STRIPS)
     n_columns, firsts = len(offsets) - 1, [0]
     while (first := firsts[-1]) < n_columns:
         filled = int(offsets.searchsorted(offsets[first] + size))

@@ -19,6 +19,7 @@ from rulegen.learn.kernels.layout import (
     Policy,
     first_above,
     key_of,
+    label_of,
 )
 from rulegen.routes import Array
 
@@ -72,14 +73,14 @@ def fill_buckets(
         elif width == SUMS + 2 and not is_weighted:
             ones = 0
             for i in range(len(run)):
-                ones += labels[run[i] & SLOT_MASK]
+                ones += label_of(run[i])
             weight = float(len(run))
             buckets[n, SUMS], buckets[n, SUMS + 1] = weight - ones, ones
         elif width == SUMS + 2:
             first = second = 0.0
             for i in range(len(run)):
                 slot = run[i] & SLOT_MASK
-                w = weights[slot] * labels[slot]
+                w = weights[slot] * label_of(run[i])
                 first, second = first + (weights[slot] - w), second + w
             weight = first + second
             buckets[n, SUMS], buckets[n, SUMS + 1] = first, second

@@ -3,11 +3,12 @@
 A tree grows a level at a time. The rows of a level lie in *slots*, node after node.
 A row that C4.5 shares between branches has a slot in each.
 
-Each cell of the table is an *entry*, a uint64 of (column, rank, slot). A *strip* holds
-the entries of a few neighbouring columns and is one task for a thread. Within a strip
-the entries lie node after node, sorted within each node. A column's commonest value,
-like the zeros of a sparse matrix, may be *implicit*: it has no entries, and its rows
-are counted by subtraction.
+Each cell of the table is an *entry*, a uint64 of (column, rank, label bit, slot). With
+two classes that bit is the row's class, so counting them needs no lookup. A *strip*
+holds the entries of some neighbouring columns and is one task for a thread. Within a
+strip the entries lie node after node, sorted within each node. A column's commonest
+value, like the zeros of a sparse matrix, may be *implicit*: it has no entries, and its
+rows are counted by subtraction.
 
 A *tally* is a float64 vector that sums a set of slots: COUNT, WEIGHT, then from SUMS
 the weight of each class or, for regression, sum(w r) and sum(w r^2), where r is the
@@ -40,8 +41,8 @@ DROPPED, SHARED = -1, -2
 # In place of the row that holds a value: it is the implicit one; there is none.
 IMPLICIT_ROW, NO_ROW = -1, -2
 
-SLOT_BITS = np.uint64(32)
-SLOT_MASK = np.uint64(2**32 - 1)
+KEY_SHIFT, LABEL_SHIFT = np.uint64(32), np.uint64(31)
+SLOT_MASK = np.uint64(2**31 - 1)
 SIGN_BIT = np.uint64(2**63)
 
 
@@ -60,7 +61,8 @@ class Policy(NamedTuple):
 
 
 class Level(NamedTuple):
-    """The nodes of one depth. Arrays that do not apply are empty."""
+    """The nodes of one depth. Arrays by slot are empty if they do not apply, and may
+    run on past the last slot."""
 
     starts: Array  # (n_nodes + 1,) int64: each node's first slot
     rows: Array  # (n_slots,) uint32
@@ -80,7 +82,13 @@ IMPLICIT, N_CATEGORIES, IN_AVERAGE, STRIP = range(4)
 @routine
 def key_of(entry: np.uint64) -> int:
     """The entry's column within its strip, shifted left, plus its rank."""
-    return np.int64(entry >> SLOT_BITS)  # type: ignore[return-value]
+    return np.int64(entry >> KEY_SHIFT)  # type: ignore[return-value]
+
+
+@routine
+def label_of(entry: np.uint64) -> int:
+    """The class of the entry's row, if there are two."""
+    return np.int64(entry >> LABEL_SHIFT) & 1  # type: ignore[return-value]
 
 
 @inlined
@@ -109,13 +117,19 @@ def sortable_bits(x: float) -> np.uint64:
 
 @routine
 def sort_words(words: Array) -> None:
-    """Shell sort. NumPy's sort takes seconds to compile, and these runs are short."""
-    gap = len(words)
-    while gap > 1:
-        gap = max(1, gap * 4 // 9)
-        for i in range(gap, len(words)):
-            word, j = words[i], i
-            while j >= gap and words[j - gap] > word:
-                words[j] = words[j - gap]
-                j -= gap
-            words[j] = word
+    """Comb sort, which has no branch to mispredict, and then insertion sort.
+
+    NumPy's sort takes seconds to compile, and these runs are short.
+    """
+    gap = len(words) * 10 // 13
+    while gap > 2:
+        low, high = words[:-gap], words[gap:]
+        for i in range(len(low)):
+            low[i], high[i] = min(low[i], high[i]), max(low[i], high[i])
+        gap = gap * 10 // 13
+    for i in range(1, len(words)):
+        word, j = words[i], i
+        while j and words[j - 1] > word:
+            words[j] = words[j - 1]
+            j -= 1
+        words[j] = word

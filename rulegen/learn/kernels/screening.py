@@ -9,7 +9,7 @@ import numpy as np
 
 from rulegen.jit import inlined
 from rulegen.learn.kernels.buckets import Targets
-from rulegen.learn.kernels.layout import SLOT_MASK, SUMS, WEIGHT, key_of
+from rulegen.learn.kernels.layout import SLOT_MASK, SUMS, WEIGHT, key_of, label_of
 from rulegen.routes import Array
 
 # With more entries than this, searching by blocks is as quick as the bound.
@@ -23,7 +23,7 @@ def _weight_and_residual(
 ) -> tuple[float, float]:
     slot = entry & SLOT_MASK
     w = targets.weights[slot] if len(targets.weights) else 1.0
-    y = targets.y[slot] - targets.centre if len(targets.y) else targets.labels[slot]
+    y = targets.y[slot] - targets.centre if len(targets.y) else label_of(entry)
     return w, w * (y - mean)
 
 
