@@ -34,7 +34,7 @@ _FILE = click.Path(path_type=Path)
 @click.option(
     "--recount",
     is_flag=True,
-    help="Replace the model's counts with DATA's, and give edited rules probabilities.",
+    help="Replace the model's counts with DATA's, and count edited rules' probabilities.",
 )
 @click.option(
     "--tree",
@@ -60,8 +60,9 @@ def command(
     rule's figures on those rows stand beside its training figures.
     """
     # Late, so that --help does not wait for them.
+    from rulegen.emit.review.notes import uncounted_note
     from rulegen.loading import load_model
-    from rulegen.tree.recount import bare_rules, recounted
+    from rulegen.tree.recount import recounted
 
     if data is not None and data_argument is not None:
         raise click.UsageError("Give DATA once: after MODEL, or with --data.")
@@ -80,13 +81,10 @@ def command(
         with progress("Counting"):
             evidence = measure(model, data, reading, note=note)
         if recount:
-            model, evidence = recounted(model, evidence.counts), None
-    gives_probabilities = format in ("python", "json") or sql.value == "probability"
-    if gives_probabilities and (bare := bare_rules(model)):
-        note(
-            f"Rules with no figures give their answer a probability of 1 ({len(bare):,} of "
-            f"them, from rule {bare[0]}). To count them, add DATA and --recount."
-        )
+            model, evidence = recounted(model, evidence.counts, evidence.means), None
+    if format in ("python", "json") or sql.value == "probability":
+        for line in uncounted_note(model):
+            note(line)
     result: str | bytes
     if template:
         from rulegen.emit.custom import render_template

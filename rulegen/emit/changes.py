@@ -7,7 +7,7 @@ from itertools import groupby
 
 from rulegen.emit.evidence import Impact
 from rulegen.emit.review.captions import Captions
-from rulegen.emit.review.notes import column_notes, cutoff_note
+from rulegen.emit.review.notes import column_notes, cutoff_note, uncounted_note
 from rulegen.emit.review.numerals import aligned, first_few, percent
 from rulegen.emit.review.panels import score_rows, score_text
 from rulegen.emit.review.sentences import SAY
@@ -16,7 +16,6 @@ from rulegen.tree.diff import Pair, pair_rules
 from rulegen.tree.model import TreeModel
 from rulegen.tree.paths import leaf_conditions
 from rulegen.tree.quoting import plain
-from rulegen.tree.recount import bare_rules
 from rulegen.tree.stand_ins import stand_ins
 from rulegen.tree.storage import fingerprint
 from rulegen.tree.text.literals import value_text
@@ -203,8 +202,8 @@ def _impact_blocks(
             for name, texts in score_rows(impact.scores).items()
             if name not in ("rows", "baseline")
         ]
-        is_bare = "brier" in after and (bare_rules(was.model) or bare_rules(now.model))
-        yield aligned(table, right={1, 2, 3}) + [say["bare answers"]] * bool(is_bare)
+        notes = uncounted_note(now.model, say) or uncounted_note(was.model, say)
+        yield aligned(table, right={1, 2, 3}) + notes * ("brier" in after)
 
 
 def _change(name: str, before: float | None, after: float | None) -> str:

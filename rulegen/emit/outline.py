@@ -12,8 +12,8 @@ from rulegen.options.review import ReviewOptions
 from rulegen.tree.model import TreeModel
 from rulegen.tree.paths import steps
 from rulegen.tree.storage import fingerprint
-from rulegen.tree.text.carried import figures_line
 from rulegen.tree.text.declarations import column_line, target_line
+from rulegen.tree.text.origin import origin_lines
 from rulegen.tree.text.wording import Wording
 
 # Indents make the text grow with the square of the depth.
@@ -37,7 +37,7 @@ def to_tree(
         lines=(f"{padded(t, column)}  # {note}" if note else t for t, note in lines),
         target=target_line(model.target, model.n_inputs),
         columns=(column_line(c, wording.stand_ins.get(c.name)) for c in model.columns),
-        figures=figures_line(model),
+        figures=list(origin_lines(model)),
     )
 
 

@@ -4,44 +4,67 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rulegen.errors import RulegenError
+from rulegen.tree.columns import Label, Target
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import Counts, Node, Tree
 
-
-def bare_rules(model: TreeModel) -> list[int]:
-    """The rules that have a class and no figures, as an edit leaves them."""
-    leaves = (
-        (n, model.tree.nodes[leaf]) for leaf, n in model.tree.rule_numbers.items()
-    )
-    bare = (n for n, leaf in leaves if leaf.counts is None and max(leaf.value) == 1)
-    return list(bare) if model.target.classes else []
+_STEPS = 100
 
 
-def recounted(model: TreeModel, counts: Sequence[Counts]) -> TreeModel:
-    """No answer changes. A node that had no figures takes its probabilities from the
-    rows, unless they would give it another answer; the others keep theirs.
+def leaning(
+    target: Target, value: tuple[float, ...], answer: Label
+) -> tuple[float, ...]:
+    """The probabilities, moved the fewest hundredths of the way to certainty that make
+    them give this answer.
+    """
+    moved = value
+    for step in range(1, _STEPS + 1):
+        if target.answer(moved) == answer:
+            break
+        moved = tuple(
+            round((p * (_STEPS - step) + step * (label == answer)) / _STEPS, 12)
+            for label, p in zip(target.classes, value, strict=True)
+        )
+    return moved
+
+
+def uncounted_rules(model: TreeModel) -> list[int]:
+    """The rules whose probabilities no rows gave, as an edit or a dictionary leaves them."""
+    if model.combine is not None or not model.target.classes:
+        return []
+    nodes, numbers = model.tree.nodes, model.tree.rule_numbers
+    # Another library's tree may have true probabilities and no counts at all.
+    if not nodes[0].counts and any(max(nodes[leaf].value) < 1 for leaf in numbers):
+        return []
+    return [number for leaf, number in numbers.items() if not nodes[leaf].counts]
+
+
+def recounted(
+    model: TreeModel, counts: Sequence[Counts], means: Sequence[float | None]
+) -> TreeModel:
+    """No answer changes. A node that had no counts takes its probabilities from the rows,
+    as far as its answer allows; the others keep theirs. `means` are for regression.
     """
     model.require_one_tree("--recount", "Choose one tree with --tree N.")
     target = model.target
-    if not target.classes:
-        raise RulegenError(
-            "A rule that predicts a number has no probabilities to recount. "
-            "Leave out --recount to see the data's figures beside each rule."
-        )
-    if sum(counts[0].class_rows) != counts[0].rows:
+    if target.classes and sum(counts[0].class_rows) != counts[0].rows:
         raise RulegenError(
             f"The data has values of {target.name!r} that are not among the model's "
             "classes. Add those classes to the model, or leave those rows out."
         )
 
-    def recount(node: Node, new: Counts) -> Node:
+    def recount(node: Node, new: Counts, mean: float | None) -> Node:
+        value = node.value
         if node.counts and model.weighted:
-            return replace(node, counts=replace(new, weight=node.counts.weight))
-        if node.counts or not new.rows:
-            return replace(node, counts=new)
-        rates = tuple(rows / new.rows for rows in new.class_rows)
-        agrees = not node.value or target.answer(rates) == target.answer(node.value)
-        return replace(node, value=rates if agrees else node.value, counts=new)
+            # The data has no weights, so the weighted figures stay.
+            new = replace(new, weight=node.counts.weight, mean=node.counts.mean)
+        elif mean is not None:
+            value = value or (mean,)
+            new = replace(new, mean=None if mean == value[0] else mean)
+        elif new.rows and not node.counts:
+            rates = tuple(rows / new.rows for rows in new.class_rows)
+            value = leaning(target, rates, target.answer(value or rates))
+        return replace(node, value=value, counts=new)
 
-    nodes = tuple(map(recount, model.tree.nodes, counts))
-    return replace(model, trees=(Tree(nodes),))
+    nodes = map(recount, model.tree.nodes, counts, means or [None] * len(counts))
+    return replace(model, trees=(Tree(tuple(nodes)),))

@@ -97,7 +97,7 @@ def test_code_with_uncounted_probabilities_comes_with_a_note():
     def stderr(model):
         return CliRunner().invoke(main, ["compile", model, "--to", "python"]).stderr
 
-    assert "probability of 1 (3 of them, from rule 1)" in stderr("new.tree")
+    assert "were not counted: 3, from rule 1." in stderr("new.tree")
     assert stderr("m.json") == ""
 
 
@@ -106,6 +106,8 @@ def test_regression_figures_from_data(run):
     text = run("compile", "r.tree", "later.csv")
     assert "training:  no figures\n" in text
     assert "later.csv: 50 rows (100%), mean 29.8, spread 3.919\n" in text
+    text = run("compile", "r.tree", "later.csv", "--recount")
+    assert "age is 1.5\n         50 rows (100%), mean 29.8, spread 3.919\n" in text
 
 
 def test_recounting_gives_an_edited_rule_probabilities_and_never_another_answer(run):
@@ -113,7 +115,7 @@ def test_recounting_gives_an_edited_rule_probabilities_and_never_another_answer(
     run("compile", "new.tree", "some.csv", "--recount", "-o", "counted.json")
     nodes = load_model("counted.json").tree.nodes
     assert (nodes[5].value, nodes[5].counts.rows) == ((0.75, 0.25), 4)
-    assert (nodes[2].value, nodes[2].counts.class_rows) == ((0, 1), (50, 0))
+    assert (nodes[2].value, nodes[2].counts.class_rows) == ((0.49, 0.51), (50, 0))
     Path("some.csv").write_text(LATER_LOANS + "40,gold,maybe\n")
     message = run("compile", "new.tree", "some.csv", "--recount", code=1)
     assert "not among the model's classes" in message
@@ -136,7 +138,7 @@ def test_diff_shows_a_moved_threshold_and_its_effect(run):
     ) in text
     assert "Rows of later.csv that change answer: 30 of 50 (60.0%)." in text
     assert '30  3 -> 1  "no" -> "yes"  21, 22, 23, 24, 25, ...' in text
-    assert "A rule with no figures counts as certain" in text
+    assert "were not counted: 3, from rule 1." in text
     assert re.search(r"Right answers +60.0% +0% +-60.0%", text)
 
 

@@ -1,6 +1,7 @@
 """The tree text as a source format."""
 
 import re
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -40,14 +41,14 @@ def test_unedited_it_is_the_same_model(model, lang):
 
 @given(models(hostile=True))
 def test_the_answers_come_from_the_text_and_not_from_the_figures(model):
-    back = parsed(written(model, "tree").rsplit("figures ", 1)[0])
+    back = parsed(written(model, "tree").split("\ntrained ")[0])
     for row in probe_rows(model):
         assert answers(back, row)[::2] == answers(model, row)[::2]
 
 
 def test_the_text():
     body = [re.sub(" *#.*", "", line) for line in written(LOANS, "tree").splitlines()]
-    assert [line for line in body if line][:-1] == [
+    assert [line for line in body if line][:9] == [
         "if age <= 30:",
         '    if plan is "basic": "yes"',
         '    else: "no"',
@@ -59,6 +60,9 @@ def test_the_text():
         'column plan: category; position 2; missing counts as "basic"; '
         'new counts as "basic"; values "basic", "gold", "plus"',
     ]
+    assert re.search(
+        r'(?m)^node [a-z]{12}: rows 40, 40; tests "plan"$', "\n".join(body)
+    )
     assert parsed(written(LOANS, "tree").replace("\n", "\r\n")) == LOANS
 
 
@@ -67,13 +71,13 @@ def test_a_new_threshold_loses_only_the_figures_that_it_outdates():
     assert rows_by_rule(model) == [50, 30, None, None]
     assert model.training is None
     text = written(model)
-    assert 'age > 65\n  THEN late is "no"\n       no figures\n' in text
+    assert 'age > 65\n  THEN late is "no"\n       probability 40.0%\n' in text
     assert "50 rows (25.0%)" in text
 
 
 def test_a_new_answer_keeps_the_rows_and_shows_its_true_confidence():
     model = parsed(edited('"basic": "yes"', '"basic": "no"'))
-    assert answers(model, {"age": 20, "plan": "basic"}) == ("no", (1, 0), 1)
+    assert answers(model, {"age": 20, "plan": "basic"}) == ("no", (0.503, 0.497), 1)
     assert "50 rows (25.0%), confidence 30.0%" in written(model)
 
 
@@ -81,7 +85,7 @@ def test_a_new_number_is_not_shown_as_the_mean():
     model = random_model(3, splits=2, task="regression")
     old = leaves(model)[0].value[0]
     new = parsed(edited(f": {old!r} ", ": 77 ", model=model))
-    assert (leaves(new)[0].value, leaves(new)[0].counts) == ((77.0,), None)
+    assert (leaves(new)[0].value, leaves(new)[0].counts.mean) == ((77.0,), old)
     assert leaves(new)[1:] == leaves(model)[1:]
 
 
@@ -112,10 +116,41 @@ def test_an_added_branch_may_bring_a_class_and_a_column():
 
 
 @pytest.mark.parametrize(
-    "edit", [("predict late", "predict paid"), ("position 2;", "position 2; trim;")]
+    ("edit", "rows"),
+    [
+        (("predict late", "predict paid"), [None] * 4),
+        (("position 2;", "position 2; trim;"), [None, None, 100, 20]),
+    ],
 )
-def test_figures_go_when_the_rows_are_read_differently(edit):
-    assert rows_by_rule(parsed(edited(*edit))) == [None] * 4
+def test_figures_go_when_the_rows_are_read_differently(edit, rows):
+    assert rows_by_rule(parsed(edited(*edit))) == rows
+
+
+def guarded(test):
+    """With a rule before all the others."""
+    return edited("\nif age <= 30:", f'\nif {test}: "no"\nelse if age <= 30:')
+
+
+@pytest.mark.parametrize(
+    ("text", "risks"),
+    [
+        (edited().replace("30", "35", 1), [0.7, 5 / 30, 0.02, 0.4]),
+        (guarded("age <= 18"), [0.25, 0.7, 5 / 30, 0.02, 0.4]),
+        (guarded('plan is "plus"'), [0.25, 0.7, 5 / 30, 0.02, 0.4]),
+        (re.sub(r"(?m)^if age <= 30:.*\n.*\n.*\nelse:.*\n", "", edited()), [0.02, 0.4]),
+    ],
+    ids=["moved", "added on its column", "added", "removed"],
+)
+def test_an_edited_rule_has_the_probabilities_of_the_one_in_its_place(text, risks):
+    assert [leaf.value[1] for leaf in leaves(parsed(text))] == risks
+
+
+def test_a_file_with_its_figures_packed_on_one_line():
+    text = (Path(__file__).parent / "data" / "packed_figures.tree").read_text("utf-8")
+    assert parsed(text) == LOANS
+    assert rows_by_rule(parsed(text.replace("<= 60", "<= 65"))) == [50, 30, None, None]
+    with pytest.raises(RulegenError, match="line 18: the figures are damaged"):
+        parsed(text.replace("\nfigures e", "\nfigures f"))
 
 
 def test_a_line_that_speaks_of_missing_or_new_values_outranks_the_column_line():
@@ -204,7 +239,8 @@ def test_written_in_chinese_with_its_punctuation():
         ("position 1", "position 2", "line 15: another column has this position"),
         ("position 1", "place 1", "line 14: .* expected: number; category"),
         ("column age", "column plan", "line 15: it repeats the column of line 14"),
-        ("\nfigures e", "\nfigures f", "line 18: the figures are damaged"),
+        ("rows 40, 40", "rows 80", "line 20: the figures are damaged"),
+        ("\nnode", "\n# node", "line 23: the figures are damaged"),
         ("\npredict", "\n# predict", "line 1: name the predicted column"),
     ],
 )
@@ -272,6 +308,8 @@ PIECES = [
         "predict",
         "column",
         "figures",
+        "node",
+        "trained",
         "number",
         "category",
         "boolean",

@@ -7,8 +7,10 @@ from rulegen.emit.review.captions import Captions
 from rulegen.emit.review.listing import Rule, outcome
 from rulegen.emit.review.lists import NamedLists
 from rulegen.emit.review.numerals import first_few, percent, rounded
+from rulegen.emit.review.sentences import SAY
 from rulegen.tree.columns import Column
 from rulegen.tree.model import TreeModel
+from rulegen.tree.recount import uncounted_rules
 from rulegen.tree.text.literals import fill_text, name_text, value_text
 from rulegen.tree.text.wording import Wording, in_full
 
@@ -52,6 +54,13 @@ def cutoff_note(model: TreeModel, captions: Captions) -> Iterator[str]:
     if captions.positive and model.target.cutoff != 0.5:
         cutoff = f"{model.target.cutoff * 100:.12g}%"
         yield captions.say["cutoff"].format(captions.positive, cutoff)
+
+
+def uncounted_note(model: TreeModel, say: Mapping[str, str] = SAY["en"]) -> list[str]:
+    """Lines for whoever is about to rely on the model's probabilities."""
+    if not (rules := uncounted_rules(model)):
+        return []
+    return say["uncounted"].format(f"{len(rules):,}", rules[0]).split("\n")
 
 
 def one_answer(model: TreeModel, say: Mapping[str, str]) -> Iterator[str]:
@@ -141,7 +150,7 @@ def figure_notes(
             yield say[lift].format(captions.positive)
     if model.weighted:
         yield say["weighted note"]
-    if not all(o.training or o.data or o.probability is not None for o in outcomes):
+    if not all(o.training or o.data for o in outcomes):
         yield say["no figures note"]
     if any(o.in_doubt for o in outcomes):
         yield say["doubt note"]

@@ -99,10 +99,10 @@ SAY = in_each_language(
             "Rows of {0} that change answer: {1} of {2} ({3}).",
             "{0} 的 {2} 行中，有 {1} 行（{3}）的结论改变。",
         ),
-        "bare answers": (
-            "A rule with no figures counts as certain, which affects AUC, KS and the\n"
-            "Brier score. To give it probabilities, compile with DATA and --recount.",
-            "无统计数字的规则按概率 1 计算，这会影响 AUC、KS 和 Brier 分数。\n"
+        "uncounted": (
+            "Rules whose probabilities were not counted: {}, from rule {}.\n"
+            "To count them, compile with DATA and --recount.",
+            "有 {} 条规则的概率未经统计（自规则 {} 起）。\n"
             "用 compile 加数据文件和 --recount 可为其统计概率。",
         ),
         "moves heading": ("rows|rule|answer|first rows", "行数|规则|结论|前几行"),
@@ -117,8 +117,8 @@ SAY = in_each_language(
             "井号 (#) 之后的内容只是注释：不会被读取，也不会随修改而更新。",
         ),
         "figures help": (
-            "Leave this line as it is. It keeps the figures of the rules that you do not change.",
-            "请勿改动下面一行，它保存着未修改规则的统计数字。",
+            "Leave the rest as it is: the training figures of each test and rule, from the top.",
+            "以下内容请勿改动，它们自上而下保存着各判断和规则的训练统计数字。",
         ),
         # Pictures and the report
         "rule range": ("rules {} to {}", "规则 {} 至 {}"),
@@ -220,8 +220,8 @@ SAY = in_each_language(
             "标准差：符合该规则的行中 {} 的标准差。",
         ),
         "mean note": (
-            "An answer that is not its rule's mean also draws on similar rows of other rules.",
-            "结论与均值不同时，结论还参考了其他规则中相近的行。",
+            "An answer that is not its rule's mean was set by hand, or also draws on other rows.",
+            "结论与均值不同时，结论为人工设定，或还参考了其他的行。",
         ),
         "weighted note": (
             "Weighted figures count some rows for more than others, and decide the answer.\n"
@@ -229,9 +229,9 @@ SAY = in_each_language(
             "加权数字按各行的权重计算，并决定结论。\n其余数字中每行只计一次。",
         ),
         "no figures note": (
-            "A rule with no figures was not counted, or was edited since. "
+            "A rule that shows no rows was not counted, or was edited since. "
             "Give a data file to count it.",
-            "无统计数字的规则未经统计，或在统计后被修改过。提供数据文件即可重新统计。",
+            "未显示行数的规则未经统计，或在统计后被修改过。提供数据文件即可重新统计。",
         ),
         "doubt note": (
             "A rule does not hold up when it does worse on the other rows than chance explains.",

@@ -1,66 +1,87 @@
-"""The `figures` line: the model that the text was written from, packed.
+"""What the nodes of an edited tree keep of the tree that its text was written from.
 
-A node takes its counts and probabilities from the node that had the same conditions, so
-an edit loses exactly the figures that it outdates.
+A node has the counts and value of the old node that took the same rows, so an edit loses
+exactly the counts that it outdates. A rule without such a node has the probabilities of
+the old node in its place.
 """
 
-import base64
-import zlib
 from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from rulegen.errors import RulegenError
-from rulegen.tree.limits import MAX_MODEL_BYTES
+from rulegen.tree.columns import Target
 from rulegen.tree.model import TreeModel
-from rulegen.tree.nodes import Node
-from rulegen.tree.paths import region_keys
-from rulegen.tree.storage import dumps, loads
-from rulegen.tree.text.tokens import Mistake
+from rulegen.tree.nodes import Counts
+from rulegen.tree.text.origin import Origin, Record, origin_of
 
 T = TypeVar("T")
 
 
-def figures_line(model: TreeModel) -> str:
-    return "figures " + base64.b64encode(zlib.compress(dumps(model).encode())).decode()
+class Carried(NamedTuple):
+    # In the order of the new tree's classes.
+    value: tuple[float, ...] = ()
+    counts: Counts | None = None
+    takes_same_rows: bool = False
 
 
-def unpack(packed: str, line: int) -> TreeModel:
-    try:
-        data = zlib.decompressobj().decompress(
-            base64.b64decode(packed), MAX_MODEL_BYTES
-        )
-        return loads(data.decode(), "figures")
-    except (ValueError, zlib.error, RulegenError):
-        raise Mistake(
-            line,
-            "the figures are damaged. Restore this line, or delete it to go without them.",
-        ) from None
-
-
-def matching_nodes(model: TreeModel, origin: TreeModel | None) -> list[Node | None]:
-    """For each node, the one in `origin` that took the same rows, in `model`'s classes."""
-    if origin is None or not _counts_alike(model, origin):
-        return [None] * len(model.tree.nodes)
-    # Several nodes can have one key; leaves then pair up in order, as do inner nodes.
-    alike: dict[tuple[int, bool], deque[Node]] = defaultdict(deque)
-    for key, node in zip(region_keys(origin), origin.tree.nodes, strict=True):
-        alike[key, node.split is None].append(node)
+def carried(model: TreeModel, origin: Origin | None) -> list[Carried]:
+    """For each node."""
+    if origin is None or not _counts_alike(model.target, origin.target):
+        return [Carried()] * len(model.tree.nodes)
     places = {label: i for i, label in enumerate(origin.target.classes)}
     order = [places.get(label) for label in model.target.classes]
+    found = []
+    for index, is_same in _counterparts(origin_of(model).nodes, origin.nodes):
+        old = origin.nodes[index]
+        counts = old.counts if is_same else None
+        if counts is not None:
+            counts = replace(counts, class_rows=_reordered(counts.class_rows, order, 0))
+        found.append(Carried(_reordered(old.value, order, 0.0), counts, is_same))
+    return found
 
-    def match(key: int, node: Node) -> Node | None:
-        is_leaf = node.split is None
-        queue = alike[key, is_leaf] or alike[key, not is_leaf]
-        if not queue:
-            return None
-        old = queue.popleft() if len(queue) > 1 else queue[0]
-        counts = old.counts and replace(
-            old.counts, class_rows=_reordered(old.counts.class_rows, order, 0)
+
+def _counterparts(
+    new: Sequence[Record], old: Sequence[Record]
+) -> Iterator[tuple[int, bool]]:
+    """For each new node, an old one, and whether that took the same rows."""
+    # Several nodes can have one key; leaves then pair up in order, as do inner nodes.
+    alike: dict[tuple[str, bool], deque[int]] = defaultdict(deque)
+    for index, node in enumerate(old):
+        alike[node.key, not node.branches].append(index)
+    (new_children, new_shapes), (old_children, old_shapes) = _links(new), _links(old)
+    places = {0: 0}
+    for index, node in enumerate(new):
+        place, is_leaf = places.pop(index), not node.branches
+        queue = alike[node.key, is_leaf] or alike[node.key, not is_leaf]
+        if queue:
+            place = queue.popleft() if len(queue) > 1 else queue[0]
+        yield place, bool(queue)
+        children = new_children[index]
+        # Where a test was taken out, one of its branches stands here.
+        lifted = (c for c in old_children[place] if old_shapes[c] == new_shapes[index])
+        place = next(lifted, place)
+        # Where a test was put in, the old node stands under it.
+        is_added = any(new_shapes[child] == old_shapes[place] for child in children)
+        is_kept = (node.column, node.branches) == (
+            old[place].column,
+            old[place].branches,
         )
-        return Node(_reordered(old.value, order, 0.0), counts)
+        below = (
+            old_children[place] if is_kept and not is_added else [place] * len(children)
+        )
+        places.update(zip(children, below, strict=True))
 
-    return list(map(match, region_keys(model), model.tree.nodes))
+
+def _links(nodes: Sequence[Record]) -> tuple[list[list[int]], list[int]]:
+    """Each node's children, and a hash of which columns are tested where under it."""
+    children: list[list[int]] = [[] for _ in nodes]
+    shapes, orphans = [0] * len(nodes), list[int]()
+    for index, node in reversed(list(enumerate(nodes))):
+        children[index] = [orphans.pop() for _ in range(node.branches)]
+        shapes[index] = hash((node.column, *(shapes[c] for c in children[index])))
+        orphans.append(index)
+    return children, shapes
 
 
 def _reordered(
@@ -71,17 +92,10 @@ def _reordered(
     return tuple(zero if i is None else by_class[i] for i in order)
 
 
-def _counts_alike(model: TreeModel, origin: TreeModel) -> bool:
-    """Whether both read cells in one way and count the same thing. Classes may be added."""
-    new, old = model.target, origin.target
-    cleaning = {c.name: (c.trim, {*c.markers}, c.sparse) for c in origin.columns}
+def _counts_alike(new: Target, old: Target) -> bool:
+    """Whether both count the same thing. Classes may be added."""
     return (
         new.name == old.name
         and bool(new.classes) == bool(old.classes)
         and {*map(repr, old.classes)} <= {*map(repr, new.classes)}
-        and all(
-            cleaning[c.name] == (c.trim, {*c.markers}, c.sparse)
-            for c in model.columns
-            if c.name in cleaning
-        )
     )

@@ -1,4 +1,4 @@
-"""The `predict` and `column` lines of a `.tree` file, written and read."""
+"""The lines of a `.tree` file that are not branches: a name, and clauses about it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,21 @@ _CLAUSES = {
         *("values {...}", "position {}", "missing counts as {}", "new counts as {}"),
         *("trim", "markers {...}", "sparse"),
     ),
+    "trained": (
+        *(
+            "among {...}",
+            "favouring {}",
+            "above {}",
+            "weighted",
+            "model {}",
+            "by {...}",
+        ),
+        *("importances {...}", "sizes {...}", "losses {...}"),
+    ),
+    "node": (
+        *("rows {...}", "weight {}", "spread {}", "mean {}", "value {...}", "unvalued"),
+        *("tests {}", "branches {}"),
+    ),
 }
 STATEMENTS = tuple(_CLAUSES)
 
@@ -31,13 +46,12 @@ class Declaration:
 
 
 def target_line(target: Target, n_inputs: int) -> str:
-    clauses = [f"classes {', '.join(map(value_text, target.classes))}"]
+    says: dict[str, Any] = {"classes": target.classes, "number": not target.classes}
     if target.positive is not None:
-        clauses.append(f"positive {value_text(target.classes[target.positive])}")
+        says["positive"] = [target.classes[target.positive]]
     if target.cutoff != Target("").cutoff:
-        clauses.append(f"cutoff {target.cutoff!r}")
-    clauses = [*(clauses if target.classes else ["number"]), f"inputs {n_inputs}"]
-    return f"predict {name_text(target.name)}: {'; '.join(clauses)}"
+        says["cutoff"] = target.cutoff
+    return statement_line("predict", target.name, says | {"inputs": n_inputs})
 
 
 def column_line(column: Column, stand_in: Category | None) -> str:
@@ -54,6 +68,18 @@ def column_line(column: Column, stand_in: Category | None) -> str:
     ]
     said = "; ".join(clause for clause in clauses if isinstance(clause, str))
     return f"column {name_text(column.name)}: {said}"
+
+
+def statement_line(statement: str, name: str, says: Mapping[str, Any]) -> str:
+    """A clause is True, a value or several. None, False and no values are left out."""
+    clauses = []
+    for word, said in says.items():
+        values = said if isinstance(said, tuple | list) else [said]
+        if said is True:
+            clauses.append(word)
+        elif values and said is not None and said is not False:
+            clauses.append(f"{word} {', '.join(map(value_text, values))}")
+    return f"{statement} {name_text(name)}: {'; '.join(clauses)}".rstrip()
 
 
 def read_declaration(tokens: Sequence[Token], line: int) -> Declaration:

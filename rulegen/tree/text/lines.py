@@ -106,7 +106,7 @@ def _branch(tokens: list[Token], line: int) -> Branch:
     length = 2 if " ".join(words) in _OPENINGS else 1
     opening = _OPENINGS.get(" ".join(words[:length]))
     if opening is None:
-        starts = "if, else if, else, always, predict, column or figures"
+        starts = "if, else if, else, always, predict or column"
         raise Mistake(line, f"a line starts with {starts}.")
     if len(tails) != 1:
         raise Mistake(line, 'expected one colon, as in: if age <= 30: "yes"')

@@ -9,11 +9,12 @@ from rulegen.errors import RulegenError
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import Node, Tree
-from rulegen.tree.storage import fingerprint
-from rulegen.tree.text.carried import matching_nodes, unpack
+from rulegen.tree.recount import leaning
+from rulegen.tree.text.carried import Carried, carried
 from rulegen.tree.text.declarations import STATEMENTS, Declaration, read_declaration
 from rulegen.tree.text.lines import Branch, nest
 from rulegen.tree.text.literals import value_text
+from rulegen.tree.text.origin import Origin, read_origin, unpack_origin
 from rulegen.tree.text.schema import label_of, read_columns, read_target
 from rulegen.tree.text.splits import Splitter, check_claims
 from rulegen.tree.text.tokens import Mistake, Token, tokenize
@@ -34,15 +35,19 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self._target: Declaration | None = None
         self._columns: dict[str, Declaration] = {}
-        self._origin: TreeModel | None = None
+        self._trained: Declaration | None = None
+        self._records: list[Declaration] = []
+        self._origin: Origin | None = None
         self._root = nest(self._branch_lines(text))
+        if self._trained or self._records:
+            self._origin = read_origin(self._trained, self._records)
 
     def _branch_lines(self, text: str) -> Iterator[tuple[int, int, list[Token]]]:
         """Takes the other statements out on the way."""
         for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
             words = line.lstrip()
             if words.startswith("figures "):
-                self._origin = unpack(words.removeprefix("figures "), number)
+                self._origin = unpack_origin(words.removeprefix("figures "), number)
             elif not (tokens := tokenize(words, number)):
                 continue
             elif tokens[0].word in STATEMENTS:
@@ -51,11 +56,16 @@ class _Reader:
                 yield number, len(line[: -len(words)].expandtabs(4)), tokens
 
     def _declare(self, statement: str, new: Declaration) -> None:
-        old = self._target if statement == "predict" else self._columns.get(new.name)
-        if old:
+        if statement == "node":
+            self._records.append(new)
+            return
+        once = {"predict": self._target, "trained": self._trained}
+        if old := once.get(statement, self._columns.get(new.name)):
             raise Mistake(new.line, f"it repeats the {statement} of line {old.line}.")
         if statement == "predict":
             self._target = new
+        elif statement == "trained":
+            self._trained = new
         else:
             self._columns[new.name] = new
 
@@ -80,49 +90,44 @@ class _Reader:
         )
         check_claims(bare, splitter.claims)
         nodes = []
-        for index, old in enumerate(matching_nodes(bare, self._origin)):
+        for index, old in enumerate(carried(bare, self._origin)):
             node = splitter.nodes[index]
-            if old and (old.value or node.split):
-                node = replace(node, value=old.value, counts=old.counts)
             if node.split is None:
-                node = self._answered(node, splitter.leaves[index], target)
+                node = self._answered(old, splitter.leaves[index], target)
+            elif old.takes_same_rows:
+                node = replace(node, value=old.value, counts=old.counts)
             nodes.append(node)
         columns, nodes = _tidied(columns, nodes)
         model = TreeModel(target, tuple(columns), n_inputs, (Tree(tuple(nodes)),))
-        return self._with_history(model)
+        if self._origin is None:
+            return model
+        training = self._origin.training_of(model)
+        return replace(model, weighted=self._origin.weighted, training=training)
 
-    def _answered(self, node: Node, leaf: Branch, target: Target) -> Node:
-        """The answer is the one written. Where the old value gives another, it goes."""
+    def _answered(self, old: Carried, leaf: Branch, target: Target) -> Node:
+        """The answer is the one written, whatever the old value gave."""
         assert leaf.answer is not None
         answer = label_of(target, leaf.answer, leaf.line)
-        if node.value and target.answer(node.value) == answer:
-            return node
+        counts = old.counts if old.value else None
+        if old.value and target.answer(old.value) == answer:
+            return Node(old.value, counts)
         if not target.classes:
-            return Node((float(answer),))
+            if counts is not None and counts.mean is None:
+                counts = replace(counts, mean=old.value[0])
+            return Node((float(answer),), counts)
         certain = tuple(float(label == answer) for label in target.classes)
         was = self._origin.target if self._origin else target
-        is_unedited = node.value and was.classes == target.classes
+        is_unedited = (
+            old.takes_same_rows and old.value and was.classes == target.classes
+        )
         if target.answer(certain) != answer or (
-            is_unedited and was.answer(node.value) == answer
+            is_unedited and was.answer(old.value) == answer
         ):
             problem = "with this cutoff and positive class, the rule cannot answer"
             raise Mistake(
                 leaf.line, f"{problem} {value_text(answer)}. Change its answer too."
             )
-        return replace(node, value=certain)
-
-    def _with_history(self, model: TreeModel) -> TreeModel:
-        """Importances and the size curve hold only for the tree that training made."""
-        origin = self._origin
-        if origin is None:
-            return model
-        names = [[column.name for column in m.columns] for m in (model, origin)]
-        is_same = names[0] == names[1] and fingerprint(model) == fingerprint(origin)
-        return replace(
-            model,
-            weighted=origin.weighted,
-            training=origin.training if is_same else None,
-        )
+        return Node(leaning(target, old.value or certain, answer), counts)
 
 
 def _in_order(root: Branch) -> Iterator[Branch]:
