@@ -1,7 +1,8 @@
 """How well a model does on rows whose target is known."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,75 +16,145 @@ from rulegen.tree.nodes import Counts
 
 Scores = dict[str, Any]
 
+# An ensemble gives each row its own probability. Past this many in a stream of batches,
+# AUC and KS rank them in steps of 1 / MAX_RISKS.
+MAX_RISKS = 2**20
+
 
 def score(model: TreeModel, rows: Rows) -> Scores:
-    return _score_outcomes(_truth(rows), *Predictor(model).outcomes(rows))
+    scoring = Scoring(model.target)
+    scoring.add(_truth(rows), *Predictor(model).outcomes(rows))
+    return scoring.scores()
 
 
-def score_answers(target: Target, truth: Array, values: Array, leaves: Array) -> Scores:
-    """Scores when row i is answered by `values[leaves[i]]`. Every row counts once."""
-    return _score_outcomes(truth, decided(target, values), leaves)
+def score_answers(
+    target: Target,
+    truth: Array,
+    values: Array,
+    leaves: Array,
+    counts: Array | None = None,
+) -> Scores:
+    """Scores when row i is answered by `values[leaves[i]]`, as in `Scoring.add`."""
+    scoring = Scoring(target)
+    scoring.add(truth, decided(target, values), leaves, counts)
+    return scoring.scores()
 
 
-def _score_outcomes(truth: Array, outcomes: Outcomes, leaves: Array) -> Scores:
-    target, values = outcomes.target, outcomes.values
-    if not target.classes:
-        return _regression_scores(truth, values[leaves, 0])
-    n_classes = len(target.classes)
-    predicted = outcomes.classes[leaves]
-    # A class that training did not have is -1. It gets the extra, last row.
-    cells = (truth.astype(np.int64) % (n_classes + 1)) * n_classes + predicted
-    confusion = np.bincount(cells, minlength=(n_classes + 1) * n_classes)
-    confusion = confusion.reshape(-1, n_classes)
-    right, actual, chosen = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
-    scores: Scores = {
-        "rows": len(truth),
-        "accuracy": _share(right.sum(), len(truth)),
-        "error_rate": _share(len(truth) - right.sum(), len(truth)),
-        "baseline": _share(actual[:-1].max(), len(truth)),
-        "classes": [
-            {
-                "class": label,
-                "precision": _share(right[k], chosen[k]),
-                "recall": _share(right[k], actual[k]),
-                "f1": _share(2 * right[k], actual[k] + chosen[k]),
-                "rows": int(actual[k]),
-            }
-            for k, label in enumerate(target.classes)
-        ],
-        "confusion": confusion[:-1].tolist(),
-        "unknown_class_rows": int(actual[-1]),
-    }
-    if target.positive is not None:
-        scores["positive"] = target.classes[target.positive]
-        risks = values[:, target.positive]
-        scores |= _ranking_scores(truth == target.positive, risks, leaves)
-    return scores
+class Errors(NamedTuple):
+    """Of some rows whose target is a number, in units of `scale`."""
+
+    rows: float
+    mean: float  # of the target
+    variance: float  # of the target
+    squared: float  # the mean squared error
+    absolute: float  # the mean absolute error
+    scale: float
 
 
-def _ranking_scores(is_positive: Array, risks: Array, leaves: Array) -> Scores:
-    brier = float(np.mean((risks[leaves] - is_positive) ** 2))
-    levels, level_of = np.unique(risks, return_inverse=True)
-    positives = np.bincount(level_of[leaves[is_positive]], minlength=len(levels))
-    negatives = np.bincount(level_of[leaves[~is_positive]], minlength=len(levels))
+class Scoring:
+    """Scores that are added up a batch at a time. Every row counts once."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        n_classes = len(target.classes)
+        # A class that training did not have is -1. It gets the extra, last row.
+        self._confusion = np.zeros((n_classes + 1, n_classes), np.int64)
+        # The probabilities met, rising, and the negative and positive rows of each.
+        self._risks, self._by_risk = np.empty(0), np.empty((2, 0))
+        self._brier = 0.0
+        self.errors: list[Errors] = []
+
+    def add(
+        self,
+        truth: Array,
+        outcomes: Outcomes,
+        leaves: Array,
+        counts: Array | None = None,
+    ) -> None:
+        """With classes, entry i may stand for `counts[i]` rows."""
+        target, values, confusion = self._target, outcomes.values, self._confusion
+        if not target.classes:
+            self.errors.append(_errors(truth, values[leaves, 0]))
+            return
+        cells = truth.astype(np.int64) % len(confusion) * len(target.classes)
+        added = np.bincount(cells + outcomes.classes[leaves], counts, confusion.size)
+        confusion += added.astype(np.int64).reshape(confusion.shape)
+        if target.positive is not None:
+            cells = leaves + len(values) * (truth == target.positive)
+            by_leaf = np.bincount(cells, counts, 2 * len(values)).reshape(2, -1)
+            self._rank(values[:, target.positive], by_leaf)
+
+    def _rank(self, risks: Array, by_risk: Array) -> None:
+        self._brier += float(by_risk[0] @ risks**2 + by_risk[1] @ (1 - risks) ** 2)
+        is_full = len(self._risks) > MAX_RISKS
+        risks = np.append(self._risks, risks)
+        if is_full:
+            risks = np.rint(risks * MAX_RISKS) / MAX_RISKS
+        self._risks, places = np.unique(risks, return_inverse=True)
+        both = np.hstack((self._by_risk, by_risk))
+        self._by_risk = np.array([np.bincount(places, rows) for rows in both])
+
+    def scores(self) -> Scores:
+        target, confusion = self._target, self._confusion
+        if not target.classes:
+            return _regression_scores(self.errors)
+        right, actual, chosen = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
+        n_rows = int(actual.sum())
+        scores: Scores = {
+            "rows": n_rows,
+            "accuracy": _share(right.sum(), n_rows),
+            "error_rate": _share(n_rows - right.sum(), n_rows),
+            "baseline": _share(actual[:-1].max(), n_rows),
+            "classes": [
+                {
+                    "class": label,
+                    "precision": _share(right[k], chosen[k]),
+                    "recall": _share(right[k], actual[k]),
+                    "f1": _share(2 * right[k], actual[k] + chosen[k]),
+                    "rows": int(actual[k]),
+                }
+                for k, label in enumerate(target.classes)
+            ],
+            "confusion": confusion[:-1].tolist(),
+            "unknown_class_rows": int(actual[-1]),
+        }
+        if target.positive is not None:
+            scores["positive"] = target.classes[target.positive]
+            scores |= _ranking_scores(*self._by_risk)
+            scores["brier"] = self._brier / n_rows
+        return scores
+
+
+def _ranking_scores(negatives: Array, positives: Array) -> Scores:
     if not positives.any() or not negatives.any():
-        return {"auc": None, "ks": None, "brier": brier}
+        return {"auc": None, "ks": None}
     positives, negatives = positives / positives.sum(), negatives / negatives.sum()
     # AUC = P(a positive row outranks a negative one), with a tie as one half.
     auc = positives @ (negatives.cumsum() - negatives / 2)
     ks = np.abs(positives.cumsum() - negatives.cumsum()).max()
-    return {"auc": float(auc), "ks": float(ks), "brier": brier}
+    return {"auc": float(auc), "ks": float(ks)}
 
 
-def _regression_scores(truth: Array, predicted: Array) -> Scores:
+def _errors(truth: Array, predicted: Array) -> Errors:
     scale = binary_scale(np.append(truth, predicted))
     truth, errors = truth / scale, truth / scale - predicted / scale
-    squared = float(np.mean(errors**2))
+    mean, variance = (truth.mean(), truth.var()) if np.ptp(truth) else (truth[0], 0.0)
+    squared, absolute = float(np.mean(errors**2)), float(np.abs(errors).mean())
+    return Errors(len(truth), mean, variance, squared, absolute, scale)
+
+
+def _regression_scores(parts: Sequence[Errors]) -> Scores:
+    rows, means, variances, squares, absolutes, scales = np.array(parts, float).T
+    scale = float(scales.max())
+    shares, ratios = rows / rows.sum(), scales / scale
+    offsets = means * ratios - means[0] * ratios[0]
+    variance = shares @ (variances * ratios**2 + (offsets - shares @ offsets) ** 2)
+    squared = float(shares @ (squares * ratios**2))
     return {
-        "rows": len(truth),
-        "r2": 1 - squared / float(truth.var()) if np.ptp(truth) > 0 else None,
+        "rows": int(rows.sum()),
+        "r2": 1 - squared / float(variance) if variance > 0 else None,
         "rmse": math.sqrt(squared) * scale,
-        "mae": float(np.abs(errors).mean()) * scale,
+        "mae": float(shares @ (absolutes * ratios)) * scale,
     }
 
 

@@ -183,7 +183,7 @@ class Server(Engine):
 
     def fetch(self, query: str) -> Iterator[list[Row]]:
         with self._refusing(), self._execute(query) as result:
-            for rows in result.partitions(BATCH_ROWS):
+            for rows in result.partitions(BATCH_ROWS) if result.returns_rows else ():
                 yield list(map(tuple, rows))
 
     def column_types(self, table: str) -> dict[str, str]:

@@ -1,15 +1,15 @@
 """From grown trees to the frozen model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from rulegen.learn.faces import Ranked
 from rulegen.learn.grown import Grown, spread
 from rulegen.learn.kernels.layout import SUMS, WEIGHT
-from rulegen.learn.presort import Presorted
 from rulegen.learn.recipe import Recipe
 from rulegen.learn.thresholds import readable_thresholds
 from rulegen.packed import Census, PackedTree, Packing
@@ -40,7 +40,7 @@ class Finished(NamedTuple):
     importances: Array
 
 
-def settle(grown: Grown, recipe: Recipe, root: Presorted) -> Grown:
+def settle(grown: Grown, recipe: Recipe, root: Ranked) -> Grown:
     """Give each split its final threshold and its final branch for missing values."""
     links, thresholds, table = grown.routes
     links, thresholds = links.copy(), thresholds.copy()
@@ -88,7 +88,7 @@ def _whole_columns(values: Matrix, asked: Array) -> Array:
 def freeze(
     grown: Grown,
     recipe: Recipe,
-    root: Presorted,
+    root: Ranked,
     target: Target,
     trained_on: Array | None,
     curve: tuple[SizeScore, ...],
@@ -99,9 +99,18 @@ def freeze(
 
 
 def finish(
-    grown: Grown, recipe: Recipe, root: Presorted, trained_on: Array | None
+    grown: Grown, recipe: Recipe, root: Ranked, trained_on: Array | None
 ) -> Finished:
     """`trained_on` is a mask, or row numbers that may repeat."""
+    return finish_counting(
+        grown, recipe, root, lambda: _rows_by_leaf(grown, recipe, trained_on)
+    )
+
+
+def finish_counting(
+    grown: Grown, recipe: Recipe, root: Ranked, rows_by_leaf: Callable[[], Array]
+) -> Finished:
+    """`rows_by_leaf` counts each leaf's rows by class, where weights hide their number."""
     is_split = grown.is_split
     columns = grown.routes.links[is_split, COLUMN]
     tested = np.bincount(columns).nonzero()[0]
@@ -110,7 +119,7 @@ def finish(
         recipe.policy.shares_missing
         and not np.isfinite(root.typical_values[tested]).all()
     )
-    census = _census(grown, recipe, trained_on, weighted)
+    census = _census(grown, recipe, rows_by_leaf() if weighted else None)
     values = grown.values * recipe.y_scale
     return Finished(
         grown.routes, values, census, weighted, tested, gains / (gains.sum() or 1)
@@ -120,7 +129,7 @@ def finish(
 def freeze_all(
     finished: Sequence[Finished],
     recipe: Recipe,
-    root: Presorted,
+    root: Ranked,
     target: Target,
     curve: tuple[SizeScore, ...] = (),
 ) -> TreeModel:
@@ -155,18 +164,21 @@ def _with_fill(column: Column, typical: float) -> Column:
     return replace(column, fill=fill)
 
 
-def _census(
-    grown: Grown, recipe: Recipe, trained_on: Array | None, weighted: bool
-) -> Census:
+def _rows_by_leaf(grown: Grown, recipe: Recipe, trained_on: Array | None) -> Array:
+    n_nodes, width = grown.values.shape
+    rows = slice(None) if trained_on is None else trained_on
+    cells = (
+        reach_leaves(grown.routes, recipe.data.values)[rows].astype(np.int64) * width
+    )
+    cells += recipe.labels[rows] if recipe.policy.n_classes else 0
+    return np.bincount(cells, minlength=n_nodes * width).reshape(n_nodes, width)
+
+
+def _census(grown: Grown, recipe: Recipe, rows_by_leaf: Array | None) -> Census:
     totals, n_classes = grown.totals, recipe.policy.n_classes
     by_class = totals[:, SUMS:] if n_classes else totals[:, WEIGHT, None]
-    if weighted:
-        rows = slice(None) if trained_on is None else trained_on
-        leaves = reach_leaves(grown.routes, recipe.data.values)[rows]
-        cells = leaves.astype(np.int64) * by_class.shape[1]
-        cells += recipe.labels[rows] if n_classes else 0
-        by_class = np.bincount(cells, minlength=by_class.size).reshape(by_class.shape)
-        by_class = grown.summed_up(by_class)
+    if rows_by_leaf is not None:
+        by_class = grown.summed_up(rows_by_leaf)
     spreads = None
     if not n_classes:
         linear, square = (totals[:, SUMS + k] / totals[:, WEIGHT] for k in (0, 1))
@@ -175,4 +187,4 @@ def _census(
     means = grown.means
     if means is not None:
         means = np.where(means == grown.values[:, 0], np.nan, means * recipe.y_scale)
-    return Census(by_class.astype(np.int32), weights, spreads, means)
+    return Census(by_class.astype(np.int64), weights, spreads, means)

@@ -7,6 +7,7 @@ import numpy as np
 
 from rulegen.errors import RulegenError
 from rulegen.learn.draws import Draws
+from rulegen.learn.faces import Growing, Ranked
 from rulegen.learn.frontier import Frontier
 from rulegen.learn.grown import Grown, spread
 from rulegen.learn.kernels.candidates import Search
@@ -58,12 +59,25 @@ def grow(
     """Grow on the `used` rows, or on all of them and then overwrite `root`.
 
     `used` is a mask, or for several trees a matrix of how often each counts each row.
+    """
+    frontier = Frontier(recipe, root, used, threads)
+    return grow_from(recipe, root, frontier, least_cost, random, on_level)
+
+
+def grow_from(
+    recipe: Recipe,
+    root: Ranked,
+    frontier: Growing,
+    least_cost: float,
+    random: np.random.Generator | None,
+    on_level: Callable[[int], None],
+) -> Grown:
+    """Grow from the frontier's nodes.
 
     A node stays a leaf if its impurity times its share of weight is `least_cost` or
     less, since pruning at that cost per leaf would make it one.
     """
     settings, policy = recipe.settings, recipe.policy
-    frontier = Frontier(recipe, root, used, threads)
     total_weight = frontier.level.totals[:, WEIGHT].sum() / len(frontier.level.costs)
     least_gain = settings.min_impurity_decrease / recipe.unit * total_weight
     least_merit = settings.min_gain / (1.0 if policy.by_ratio else recipe.unit)
@@ -73,7 +87,7 @@ def grow(
     while True:
         level, depth = frontier.level, len(records)
         is_open = _can_split(recipe, level) & (level.costs > least_cost * total_weight)
-        if depth == settings.max_depth or not len(root.spans) or not is_open.any():
+        if depth == settings.max_depth or not len(root.columns) or not is_open.any():
             break
         on_level(depth + 1)
         splits, groups = _best_splits(recipe, root, frontier, is_open, draws)
@@ -111,7 +125,7 @@ def _can_split(recipe: Recipe, level: Level) -> Array:
 
 
 def _best_splits(
-    recipe: Recipe, root: Presorted, frontier: Frontier, is_open: Array, draws: Draws
+    recipe: Recipe, root: Ranked, frontier: Growing, is_open: Array, draws: Draws
 ) -> tuple[Array, Array]:
     """Each node's best candidate, and the value lists of those that are subsets."""
     n_columns, level = len(root.columns), frontier.level

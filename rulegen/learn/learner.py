@@ -1,12 +1,13 @@
 """Training from start to end: sort, grow, prune, freeze."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from rulegen.errors import RulegenError
 from rulegen.jit import n_threads
 from rulegen.learn.compact.fit import Compact
+from rulegen.learn.faces import Unlearnt
 from rulegen.learn.forest import fit_forest
 from rulegen.learn.freeze import freeze, settle
 from rulegen.learn.grow import grow
@@ -14,19 +15,39 @@ from rulegen.learn.grown import Grown
 from rulegen.learn.monotone import directions_by_column, make_monotone
 from rulegen.learn.presort import presort
 from rulegen.learn.pruning.cost_complexity import grow_and_cross_validate, prune_at
-from rulegen.learn.pruning.holdout import Holdout, hold_out, stratified_order
+from rulegen.learn.pruning.holdout import (
+    Holdout,
+    given_holdout,
+    hold_out,
+    stratified_order,
+)
 from rulegen.learn.pruning.pessimistic import collapse, prune_pessimistic
 from rulegen.learn.pruning.validation import prune_early, prune_reduced_error
-from rulegen.learn.recipe import make_recipe
+from rulegen.learn.recipe import Recipe, make_recipe
 from rulegen.learn.reruns import Fit, Unseen, rerun_by_folds, squared_loss
 from rulegen.learn.targets import make_target
 from rulegen.options.training import Settings
 from rulegen.routes import Array
 from rulegen.scores import Scores, score
 from rulegen.table.encoded import Dataset, Rows
+from rulegen.tree.columns import Target
 from rulegen.tree.model import SizeScore, TreeModel
 
 DEFAULT_VALIDATION_SHARE = 0.25
+
+
+def refined(
+    grown: Grown,
+    recipe: Recipe,
+    target: Target,
+    holdout: Unlearnt | None,
+    directions: Mapping[int, int],
+) -> Grown:
+    """A settled tree, pruned by its validation rows and made monotone."""
+    if holdout is not None:
+        prune = prune_early if recipe.prune == "early" else prune_reduced_error
+        grown = prune(grown, holdout, target)
+    return make_monotone(grown, recipe, target, directions) if directions else grown
 
 
 class Learner:
@@ -124,14 +145,8 @@ class Learner:
         return grown, curve
 
     def _finished(self, grown: Grown, holdout: Holdout | None) -> Grown:
-        recipe = self.recipe
-        grown = settle(grown, recipe, self._root)
-        if holdout is not None:
-            prune = prune_early if recipe.prune == "early" else prune_reduced_error
-            grown = prune(grown, holdout, self.target)
-        if self._directions:
-            grown = make_monotone(grown, recipe, self.target, self._directions)
-        return grown
+        grown = settle(grown, self.recipe, self._root)
+        return refined(grown, self.recipe, self.target, holdout, self._directions)
 
     def _finished_compact(self, grown: Grown, size: int, used: Array | None) -> Grown:
         """The search does not know of `monotone`, and knows limits on rows only roughly.
@@ -153,12 +168,7 @@ class Learner:
         """The rows left to grow on, and the validation rows."""
         recipe, rows = self.recipe, self._validation
         if rows is not None:
-            assert rows.target is not None
-            target = (
-                rows.target if self.target.classes else rows.target / recipe.y_scale
-            )
-            values = rows.values[:, rows.places]
-            return given, Holdout(values, target, np.ones(len(target)))
+            return given, given_holdout(recipe, rows)
         share = recipe.settings.validation
         share = DEFAULT_VALIDATION_SHARE if share is None else share
         left = np.ones(len(recipe.data.target), bool) if given is None else given.copy()

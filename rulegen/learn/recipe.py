@@ -53,15 +53,21 @@ class Recipe:
     def with_max_leaves(self, size: int) -> "Recipe":
         return replace(self, settings=replace(self.settings, max_leaf_nodes=size))
 
+    def for_table(self, n_rows: int, total_weight: float) -> "Recipe":
+        """With the limits of a larger table, for which `data` only stands."""
+        min_leaf, min_weight, min_split = _limits(self.settings, n_rows, total_weight)
+        policy = self.policy._replace(min_leaf=min_leaf, min_weight=min_weight)
+        return replace(self, policy=policy, min_split=min_split)
+
     def seeded(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.random_state or 0, *purpose])
 
-    def mean_loss(self, summed: float, rows: Array) -> float:
-        """A squared loss over these rows as their mean, in the target's own units.
+    def mean_loss(self, summed: float, weight: float) -> float:
+        """A squared loss over rows of this weight as their mean, in the target's own units.
 
         Rounded, so that the order in which rows were summed does not show.
         """
-        mean = max(0.0, float(summed)) / (float(self.weights_of(rows).sum()) or 1)
+        mean = max(0.0, float(summed)) / (float(weight) or 1)
         return float(f"{min(mean * self.y_scale * self.y_scale, 1e308):.9g}")
 
     def weights_of(self, rows: Array) -> Array:
@@ -85,7 +91,7 @@ def make_recipe(data: Dataset, settings: Settings) -> Recipe:
         weights = weights / weight_scale
     total_weight = float(weights.sum()) if len(weights) else n_rows
 
-    min_leaf = settings.min_samples_leaf or algorithm.min_samples_leaf
+    min_leaf, min_weight, min_split = _limits(settings, n_rows, total_weight)
     policy = Policy(
         n_classes=len(data.classes),
         squared=criterion in ("gini", "variance"),
@@ -94,8 +100,8 @@ def make_recipe(data: Dataset, settings: Settings) -> Recipe:
         shares_missing=algorithm.is_quinlans,
         category_split=MULTIWAY if algorithm.is_quinlans else shape,
         random_cuts=settings.splitter == "random",
-        min_leaf=_rows(min_leaf, n_rows),
-        min_weight=float(settings.min_weight_fraction_leaf * total_weight),
+        min_leaf=min_leaf,
+        min_weight=min_weight,
     )
     if data.classes:
         labels, y, y_scale = data.target.astype(np.uint16), np.empty(0), 1.0
@@ -116,7 +122,7 @@ def make_recipe(data: Dataset, settings: Settings) -> Recipe:
         weights,
         weight_scale,
         unit,
-        min_split=max(_rows(settings.min_samples_split, n_rows), 2 * policy.min_leaf),
+        min_split=min_split,
         n_drawn=_n_drawn(settings.max_features, n_columns),
     )
 
@@ -162,6 +168,16 @@ def _prune(settings: Settings, default: str, n_rows: int) -> str:
             "Give fewer folds, or prune by pessimistic."
         )
     return prune
+
+
+def _limits(
+    settings: Settings, n_rows: int, total_weight: float
+) -> tuple[float, float, float]:
+    """The least rows and weight of a leaf, and the least rows of a node that splits."""
+    default = ALGORITHMS[str(settings.algorithm)].min_samples_leaf
+    min_leaf = _rows(settings.min_samples_leaf or default, n_rows)
+    min_split = max(_rows(settings.min_samples_split, n_rows), 2 * min_leaf)
+    return min_leaf, float(settings.min_weight_fraction_leaf * total_weight), min_split
 
 
 def _rows(amount: float, n_rows: int) -> float:

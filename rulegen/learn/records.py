@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulegen.learn.faces import Ranked
 from rulegen.learn.grown import Grown, with_answers
 from rulegen.learn.kernels.layout import (
     CUT,
@@ -16,7 +17,7 @@ from rulegen.learn.kernels.layout import (
     SIDE,
     SPLIT_COLUMN,
 )
-from rulegen.learn.presort import Presorted, values_at
+from rulegen.learn.presort import values_at
 from rulegen.learn.recipe import Recipe
 from rulegen.routes import (
     COLUMN,
@@ -41,7 +42,7 @@ class Record(NamedTuple):
     groups: Array
 
 
-def group_sizes(root: Presorted, splits: Array) -> Array:
+def group_sizes(root: Ranked, splits: Array) -> Array:
     """How many values each subset split lists. A leaf's row is -1 throughout."""
     has_list = np.append(root.columns[:, N_CATEGORIES] > 0, False)
     sizes: Array = splits[:, CUT].astype(int)
@@ -70,7 +71,7 @@ def best_first(records: list[Record], max_leaves: int) -> Array:
     return taken
 
 
-def assemble(recipe: Recipe, root: Presorted, records: list[Record]) -> Grown:
+def assemble(recipe: Recipe, root: Ranked, records: list[Record]) -> Grown:
     totals, centres, splits, n_children, rows, groups = map(
         np.concatenate, zip(*records, strict=True)
     )

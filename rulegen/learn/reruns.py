@@ -90,7 +90,7 @@ def _pooled(
     scores = score_answers(
         target, recipe.data.target[rows], values, np.concatenate(leaves)
     )
-    return scores, recipe.mean_loss(loss, rows)
+    return scores, recipe.mean_loss(loss, recipe.weights_of(rows).sum())
 
 
 def squared_loss(grown: Grown, rows: Holdout, n_classes: int) -> float:

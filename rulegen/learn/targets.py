@@ -13,7 +13,11 @@ from rulegen.table.encoded import Dataset
 from rulegen.tree.columns import Target
 
 
-def make_target(data: Dataset, settings: Settings) -> Target:
+def make_target(
+    data: Dataset, settings: Settings, class_rows: Array | None = None
+) -> Target:
+    """`class_rows` counts the classes of a larger table, for which `data` only stands."""
+    bare = Target(data.target_name, data.classes)
     if len(data.classes) != 2:
         for name in ("positive", "cutoff"):
             if getattr(settings, name) is not None:
@@ -22,27 +26,39 @@ def make_target(data: Dataset, settings: Settings) -> Target:
                     f'{name} is for a target of two classes, and "{data.target_name}" '
                     f"{held}. Remove the option."
                 )
-        return Target(data.target_name, data.classes)
+        return bare
     if settings.positive is None:
         # The rarer class; of two as common, the later.
-        positive = int(2 * np.count_nonzero(data.target) <= len(data.target))
+        later = np.count_nonzero(data.target)
+        counts = (len(data.target) - later, later) if class_rows is None else class_rows
+        positive = int(counts[1] <= counts[0])
     else:
-        positive = _class_named(data, settings.positive, "positive")
+        positive = bare.class_named(settings.positive, "positive")
     cutoff = 0.5 if settings.cutoff is None else float(settings.cutoff)
     return Target(data.target_name, data.classes, positive, cutoff)
 
 
 def row_weights(data: Dataset, settings: Settings) -> Array:
     """Each row's own weight times its class's; empty if there is neither."""
-    given = settings.class_weight
-    if given is None:
+    if settings.class_weight is None:
         return np.empty(0) if data.weights is None else data.weights
+    weights: Array = class_factors(data, settings.class_weight)[data.target]
+    weights *= 1 if data.weights is None else data.weights
+    if not weights.any():
+        raise RulegenError("class_weight leaves no row any weight. Give one above 0.")
+    return weights
+
+
+def class_factors(
+    data: Dataset, given: object, class_rows: Array | None = None
+) -> Array:
+    """The weight of each class. `class_rows` is as in `make_target`."""
     if not data.classes:
         raise RulegenError(
             f'class_weight needs classes, and "{data.target_name}" is a number. '
             "Remove the option, or weigh rows with weight."
         )
-    n_classes = len(data.classes)
+    n_classes, target = len(data.classes), Target(data.target_name, data.classes)
     if isinstance(given, Mapping):
         by_class = np.ones(n_classes)
         for label, weight in given.items():
@@ -51,30 +67,12 @@ def row_weights(data: Dataset, settings: Settings) -> Array:
                     f"class_weight gives {label!r} the weight {weight!r}. "
                     "Give a number from 0."
                 )
-            by_class[_class_named(data, label, "class_weight")] = weight
+            by_class[target.class_named(label, "class_weight")] = weight
     elif given == "balanced":
-        by_class = len(data.target) / n_classes / np.bincount(data.target)
+        counts = np.bincount(data.target) if class_rows is None else class_rows
+        by_class = counts.sum() / n_classes / counts
     else:
         raise RulegenError(
             f"class_weight cannot be {given!r}. Give a weight by class, or balanced."
         )
-    weights: Array = by_class[data.target] * (
-        1 if data.weights is None else data.weights
-    )
-    if not weights.any():
-        raise RulegenError("class_weight leaves no row any weight. Give one above 0.")
-    return weights
-
-
-def _class_named(data: Dataset, name: object, option: str) -> int:
-    """A class by its value, or as it is typed on the command line."""
-    if name in data.classes:
-        return data.classes.index(name)
-    typed = [str(label).casefold() for label in data.classes]
-    if typed.count(str(name).casefold()) == 1:
-        return typed.index(str(name).casefold())
-    known = ", ".join(map(repr, data.classes[:20]))
-    raise RulegenError(
-        f'{option} names {name!r}, which is no class of "{data.target_name}". '
-        f"Use one of: {known}."
-    )
+    return by_class

@@ -138,15 +138,34 @@ def grow_and_cross_validate(
     if floor and candidates[losses.argmin()] < floor * ALPHA_REACH**0.5:
         grown, candidates, losses = choose(0.0)  # a larger tree might do better still
 
+    weight = recipe.weights_of(order).sum()
+    best, curve = _least_loss(grown, recipe, candidates, losses, weight)
+    return prune_at(grown, best), curve
+
+
+def best_alpha(
+    grown: Grown, recipe: Recipe, losses: Array, weight: float
+) -> tuple[float, tuple[SizeScore, ...]]:
+    """By each node's `losses` on held-out rows of this total weight."""
+    alphas = critical_alphas(grown)
+    candidates = _candidates(alphas, 0.0)
+    by_size = Staircase.of(grown, alphas, losses).at(candidates)
+    return _least_loss(grown, recipe, candidates, by_size, weight)
+
+
+def _least_loss(
+    grown: Grown, recipe: Recipe, candidates: Array, losses: Array, weight: float
+) -> tuple[float, tuple[SizeScore, ...]]:
+    """The best of the candidate alphas, and the loss at some of the sizes."""
     best = int(np.argmax(losses <= losses.min() * (1 + 1e-12)))
     alphas = critical_alphas(grown)
     sizes = Staircase.of(grown, alphas, np.ones(len(alphas))).at(candidates)
     shown = np.geomspace(1, len(sizes), MAX_CURVE_POINTS).round().astype(int) - 1
     curve = tuple(
-        SizeScore(int(sizes[i]), recipe.mean_loss(losses[i], order))
+        SizeScore(int(sizes[i]), recipe.mean_loss(losses[i], weight))
         for i in sorted({best, *shown.tolist()})
     )
-    return grown.pruned(alphas > candidates[best]), curve
+    return float(candidates[best]), curve
 
 
 def _candidates(alphas: Array, floor: float) -> Array:

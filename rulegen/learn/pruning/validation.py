@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from rulegen.learn.faces import Unlearnt
 from rulegen.learn.grown import Grown
-from rulegen.learn.pruning.holdout import Holdout, class_weights, squared_losses
+from rulegen.learn.pruning.holdout import squared_losses
 from rulegen.routes import Array
 from rulegen.tree.columns import Target
 
@@ -11,13 +12,13 @@ from rulegen.tree.columns import Target
 ROUNDING = 1e-12
 
 
-def prune_early(grown: Grown, holdout: Holdout, target: Target) -> Grown:
+def prune_early(grown: Grown, holdout: Unlearnt, target: Target) -> Grown:
     """Top down: a split stays only if its children, as leaves, do better than it."""
     losses = _losses(grown, holdout, target)
     return grown.pruned(grown.of_children(losses) < losses * (1 - ROUNDING))
 
 
-def prune_reduced_error(grown: Grown, holdout: Holdout, target: Target) -> Grown:
+def prune_reduced_error(grown: Grown, holdout: Unlearnt, target: Target) -> Grown:
     """Bottom up: a split stays only if what is left of its subtree does better than it."""
     return prune_bottom_up(grown, _losses(grown, holdout, target))
 
@@ -32,11 +33,11 @@ def prune_bottom_up(grown: Grown, losses: Array) -> Grown:
     return grown.pruned(keeps)
 
 
-def _losses(grown: Grown, holdout: Holdout, target: Target) -> Array:
+def _losses(grown: Grown, holdout: Unlearnt, target: Target) -> Array:
     """Each node's errors, or squared error, were it a leaf."""
     if not target.classes:
         return squared_losses(grown, holdout, 0)
-    through = class_weights(grown, holdout)
+    through = grown.summed_up(holdout.class_weights(grown))
     answers = [target.class_index(value) for value in grown.values.tolist()]
     through[np.arange(len(through)), answers] = 0
     errors: Array = through.sum(1)
