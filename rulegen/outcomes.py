@@ -1,5 +1,6 @@
 """A table of answers that rows point into: a tree's nodes, or an ensemble's rows."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,8 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rulegen.jit import kernel
 from rulegen.packed import PackedTree
+from rulegen.routes import Array
 from rulegen.tree.columns import Target
+from rulegen.tree.combine import MAX_EXPONENT, Combine
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import Tree
 
@@ -36,8 +40,39 @@ class Outcomes:
 
 def decided(target: Target, values: NDArray[np.float64]) -> Outcomes:
     """With the classes that `Target.class_index` chooses."""
-    classes = np.array(list(map(target.class_index, values.tolist())), int)
-    return Outcomes(target, values, classes)
+    return linked(values, Combine("mean"), target)
+
+
+def linked(scores: Array, combine: Combine, target: Target) -> Outcomes:
+    """From rows of scores to what they predict."""
+    values = scores
+    if combine.link == "exp":
+        values = _exp(scores)
+    elif combine.link == "softmax":
+        values = _exp(scores - scores.max(axis=1, keepdims=True))
+        values /= values.cumsum(axis=1)[:, -1:]
+    elif combine.link == "logistic":
+        signs = {None: [-1], 0: [-1, 1], 1: [1, -1]}[target.positive]
+        values = 1 / (1 + _exp(scores * signs))
+    if combine.takes_largest(target):
+        return Outcomes(target, values, scores.argmax(axis=1))
+    passes = np.greater if combine.decision == "above" else np.greater_equal
+    score = scores[:, combine.deciding_score(target)]
+    is_positive = passes(score, combine.boundary(target))
+    return Outcomes(target, values, (is_positive == bool(target.positive)).astype(int))
+
+
+def _exp(exponents: Array) -> Array:
+    powers: Array = np.ascontiguousarray(exponents.clip(-MAX_EXPONENT, MAX_EXPONENT))
+    _exp_in_place(powers.reshape(-1))
+    return powers
+
+
+@kernel
+def _exp_in_place(numbers: Array) -> None:
+    """The C library's, as in the generated Python. NumPy's can differ in the last bit."""
+    for i in range(len(numbers)):
+        numbers[i] = math.exp(numbers[i])
 
 
 def node_outcomes(model: TreeModel) -> Outcomes:

@@ -7,50 +7,66 @@ from functools import cached_property
 import numpy as np
 
 from rulegen.errors import RulegenError
-from rulegen.jit import in_parallel, kernel, n_threads
-from rulegen.outcomes import Outcomes, node_outcomes, node_values
+from rulegen.jit import kernel
+from rulegen.outcomes import Outcomes, linked, node_outcomes, node_values
 from rulegen.packed import PackedTree
-from rulegen.routes import LEAF, ROWS_PER_TASK, Array, Routes, reach_leaves
+from rulegen.routes import COLUMN, LEAF, Array, Router, Routes
 from rulegen.table.encoded import Matrix, Rows
-from rulegen.tree.columns import Category, Target
-from rulegen.tree.combine import MAX_EXPONENT, Combine, runs
+from rulegen.threads import in_parallel, n_threads
+from rulegen.tree.columns import Category
+from rulegen.tree.combine import runs
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import CategorySplit, ThresholdSplit, Tree
 
-# Rows that go through all the trees together, so that they stay in the cache.
-_ROWS_PER_PASS = ROWS_PER_TASK // 2
+# Rows that go through all of an ensemble's trees together, and so stay in the cache.
+_ROWS_PER_PASS = range(2**10, 2**14)
+# In the time that numba takes to load, NumPy walks this many rows down a tree. A node
+# costs it as much as some hundreds of rows.
+_WALKS, _WALKS_PER_NODE = 1_500_000, 200
+_MAX_LAYOUTS = 4
 Codes = Sequence[Mapping[Category, int]]
 
 
 class Predictor:
-    def __init__(self, model: TreeModel) -> None:
+    """`one_off` is for a process that scores one table: a small one is spared numba."""
+
+    def __init__(self, model: TreeModel, *, one_off: bool = False) -> None:
         self._model = model
         codes = [{v: i for i, v in enumerate(c.categories)} for c in model.columns]
-        self._routers = [_Router(tree, codes) for tree in model.trees]
+        flattened = [_flatten(tree, codes) for tree in model.trees]
+        self._routes = [routes for routes, _ in flattened]
+        self._node_of = [node_of for _, node_of in flattened]
+        self._by_layout: dict[tuple[int, bytes], list[Router]] = {}
+        self._walks_left = _WALKS if one_off else 0
 
     def leaves(self, rows: Rows, tree: int = 0) -> Array:
         """The index in `Tree.nodes` of each row's leaf."""
-        return self._routers[tree].leaves(rows.values, rows.places)
+        return self._look_up(rows, self._node_of[tree], tree)
 
     def outcomes(self, rows: Rows) -> tuple[Outcomes, Array]:
         """Answers, and which one each row gets: a tree's nodes, or one for each row."""
         model = self._model
         if model.combine is None:
             return self._node_outcomes, self.leaves(rows)
-        n_rows = rows.values.shape[0]
+        n_rows, routers = rows.values.shape[0], self._routers(rows)
+        threads = n_threads(None)
+        size = min(
+            max(-(-n_rows // threads), _ROWS_PER_PASS.start), _ROWS_PER_PASS.stop
+        )
         parts = in_parallel(
-            lambda i: self._sums(rows.values[i : i + _ROWS_PER_PASS], rows.places),
-            range(0, n_rows or 1, _ROWS_PER_PASS),
-            n_threads(None),
+            lambda start: self._sums(routers, rows.values[start : start + size]),
+            range(0, n_rows or 1, size),
+            threads,
         )
         scores = np.concatenate(parts)
         if model.combine.method == "mean":
             scores /= [len(score.trees) for score in model.scores]
-        return _linked(scores, model.combine, model.target), np.arange(n_rows)
+        return linked(scores, model.combine, model.target), np.arange(n_rows)
 
     def predict(self, rows: Rows) -> Array:
-        outcomes, chosen = self.outcomes(rows)
-        return outcomes.answers.take(chosen)
+        if self._model.combine is None:
+            return self._look_up(rows, self._answers)
+        return self.outcomes(rows)[0].answers
 
     def predict_proba(self, rows: Rows) -> Array:
         """One column for each class, in the order of `Target.classes`."""
@@ -58,14 +74,33 @@ class Predictor:
             raise RulegenError(
                 "This model predicts a number, so it has no probabilities. Use predict."
             )
-        outcomes, chosen = self.outcomes(rows)
-        return outcomes.values.take(chosen, axis=0)
+        if self._model.combine is None:
+            return self._look_up(rows, self._values[0])
+        return self.outcomes(rows)[0].values
 
     def rule(self, rows: Rows) -> Array:
         self._model.require_one_tree("A rule number", "Ask one of its `trees`.")
-        return self._rule_numbers.take(self.leaves(rows))
+        return self._look_up(rows, self._rule_numbers)
 
-    def _sums(self, values: Matrix, places: Array) -> Array:
+    def _look_up(self, rows: Rows, by_node: Array, tree: int = 0) -> Array:
+        """The entry of each row's leaf. `by_node` is in the order of the routes."""
+        router, values = self._routers(rows)[tree], rows.values
+        if self._walks_left > 0 and isinstance(values, np.ndarray):
+            self._walks_left -= len(values) + _WALKS_PER_NODE * len(by_node)
+            if self._walks_left > 0:
+                return by_node.take(router.walk(values), axis=0)
+        return router.leaves(values, by_node)
+
+    def _routers(self, rows: Rows) -> list[Router]:
+        layout = rows.values.shape[1], rows.places.tobytes()
+        if (routers := self._by_layout.get(layout)) is None:
+            if len(self._by_layout) >= _MAX_LAYOUTS:
+                self._by_layout.clear()
+            routers = [Router(routes.placed(rows.places)) for routes in self._routes]
+            self._by_layout[layout] = routers
+        return routers
+
+    def _sums(self, routers: Sequence[Router], values: Matrix) -> Array:
         """Rows by scores, added in the order that `tree.combine` states."""
         if isinstance(values, np.ndarray):
             values = np.ascontiguousarray(values)
@@ -78,77 +113,47 @@ class Predictor:
             part = total + [score.base for score in group]
             for run in runs(group[0].trees):
                 for tree in run:
-                    leaves = self._routers[tree].leaves(values, places)
-                    part += self._values[tree].take(leaves, axis=0)
+                    leaves = routers[tree].leaves(values, n_jobs=1)
+                    _add_leaves(self._values[tree], leaves, part)
                 total += part
                 part.fill(0.0)
             sums.append(total)
         return np.hstack(sums)
 
     @cached_property
-    def _values(self) -> list[Array]:
-        return [node_values(tree) for tree in self._model.trees]
-
-    @cached_property
     def _node_outcomes(self) -> Outcomes:
         return node_outcomes(self._model)
 
+    # These three are in the order of the routes.
+
+    @cached_property
+    def _values(self) -> list[Array]:
+        pairs = zip(self._model.trees, self._node_of, strict=True)
+        return [node_values(tree).take(node_of, axis=0) for tree, node_of in pairs]
+
+    @cached_property
+    def _answers(self) -> Array:
+        return self._node_outcomes.answers.take(self._node_of[0])
+
     @cached_property
     def _rule_numbers(self) -> Array:
-        return np.cumsum([node.split is None for node in self._model.tree.nodes])
-
-
-def _linked(scores: Array, combine: Combine, target: Target) -> Outcomes:
-    values = scores
-    if combine.link == "exp":
-        values = _exp(scores)
-    elif combine.link == "softmax":
-        values = _exp(scores - scores.max(axis=1, keepdims=True))
-        values /= values.cumsum(axis=1)[:, -1:]
-    elif combine.link == "logistic":
-        signs = {None: [-1], 0: [-1, 1], 1: [1, -1]}[target.positive]
-        values = 1 / (1 + _exp(scores * signs))
-    if combine.takes_largest(target):
-        return Outcomes(target, values, scores.argmax(axis=1))
-    passes = np.greater if combine.decision == "above" else np.greater_equal
-    score = scores[:, combine.deciding_score(target)]
-    is_positive = passes(score, combine.boundary(target))
-    return Outcomes(target, values, (is_positive == bool(target.positive)).astype(int))
-
-
-def _exp(exponents: Array) -> Array:
-    powers: Array = np.ascontiguousarray(exponents.clip(-MAX_EXPONENT, MAX_EXPONENT))
-    _exp_in_place(powers.reshape(-1))
-    return powers
+        node_of = self._node_of[0]
+        is_leaf = np.zeros(len(node_of), bool)
+        is_leaf[node_of] = self._routes[0].links[:, COLUMN] < 0
+        return is_leaf.cumsum().take(node_of)
 
 
 @kernel
-def _exp_in_place(numbers: Array) -> None:
-    """The C library's, as in the generated Python. NumPy's can differ in the last bit."""
-    for i in range(len(numbers)):
-        numbers[i] = math.exp(numbers[i])
-
-
-class _Router:
-    """One tree's routes, fitted to the layout of the rows that it last met."""
-
-    def __init__(self, tree: Tree, codes: Codes) -> None:
-        if isinstance(tree, PackedTree):
-            self._routes, self._node_of = tree.packing.routes, tree.packing.positions
-        else:
-            self._routes, self._node_of = _flatten(tree, codes)
-        self._placed = (b"", self._routes)
-
-    def leaves(self, values: Matrix, places: Array) -> Array:
-        layout, routes = self._placed
-        if layout != places.tobytes():
-            routes = self._routes.placed(places)
-            self._placed = (places.tobytes(), routes)
-        return self._node_of.take(reach_leaves(routes, values))
+def _add_leaves(values: Array, leaves: Array, sums: Array) -> None:
+    for row in range(len(leaves)):
+        for score in range(sums.shape[1]):
+            sums[row, score] += values[np.uint32(leaves[row]), score]
 
 
 def _flatten(tree: Tree, codes: Codes) -> tuple[Routes, Array]:
     """The routes, breadth first, and the index in `Tree.nodes` of each of their nodes."""
+    if isinstance(tree, PackedTree):
+        return tree.packing.routes, tree.packing.positions
     order = [0]
     links: list[tuple[int, ...]] = []
     thresholds: list[float] = []

@@ -17,7 +17,7 @@ from rulegen.table.raw import raw_column
 from rulegen.table.sources import load
 from rulegen.table.table import Site, Table, counted
 from rulegen.table.targets import quantities
-from rulegen.table.threads import in_parallel
+from rulegen.threads import in_parallel
 from rulegen.tree.columns import Column, Kind, Target
 
 
@@ -49,7 +49,7 @@ class RowReader:
             self._remarks[slot] = self._remarks[slot] or site.notes
 
         if table.n_rows:
-            in_parallel(fill, len(columns), table.n_rows)
+            in_parallel(fill, range(len(columns)), table.threads)
         return Rows(values, np.arange(len(columns), dtype=np.int64))
 
     def notes(self) -> list[str]:

@@ -13,6 +13,10 @@ import numpy as np
 from rulegen.errors import RulegenError, suggestion
 from rulegen.table.cells import Cells, Mask
 from rulegen.table.encoded import Matrix
+from rulegen.threads import n_threads
+
+# Below this many rows, starting threads costs more than they save.
+_MANY_ROWS = 20_000
 
 
 @dataclass
@@ -55,6 +59,11 @@ class Table:
     @property
     def title(self) -> str:
         return self.source or "The table"
+
+    @property
+    def threads(self) -> int:
+        """For work on several columns at once."""
+        return min(n_threads(None), 8) if self.n_rows >= _MANY_ROWS else 1
 
     def take(self, rows: Mask) -> Table:
         kept = np.flatnonzero(rows)

@@ -17,7 +17,7 @@ from rulegen.table.labelled import given_column, labelled_rows
 from rulegen.table.sources import load
 from rulegen.table.table import Site, Table, quoted
 from rulegen.table.targets import encode_target, encode_weights
-from rulegen.table.threads import in_parallel
+from rulegen.threads import in_parallel
 from rulegen.tree.columns import Column
 from rulegen.tree.limits import MAX_COLUMNS
 
@@ -180,7 +180,7 @@ def _encoded(
         )
         return column
 
-    found = in_parallel(read, len(sites), table.n_rows)
+    found = in_parallel(read, range(len(sites)), table.threads)
     remarks = [note for site in sites for note in site.notes]
     kept = [slot for slot, column in enumerate(found) if column]
     if not kept:

@@ -6,6 +6,9 @@ import pytest
 import scipy.sparse
 
 import rulegen
+from rulegen.options.tables import Reading
+from rulegen.predictor import Predictor
+from rulegen.table.scoring import read_rows
 
 
 def rule_by_walking(model, row):
@@ -17,18 +20,29 @@ def rule_by_walking(model, row):
 
 
 @pytest.mark.parametrize("algorithm", ["cart", "id3"])
-@pytest.mark.parametrize("n_values", [2, 60, 61, 62, 63, 70])
-def test_categories_on_either_side_of_what_fits_in_bits(algorithm, n_values):
+@pytest.mark.parametrize("n_values", [2, 70, 400, 3000])
+def test_categories_that_are_written_out_and_those_that_are_searched(
+    algorithm, n_values
+):
     random = np.random.default_rng(n_values)
     names = [f"v{i:02}" for i in range(n_values)]
-    table = pd.DataFrame({"c": random.choice(names, 900), "x": random.random(900)})
-    y = random.random(900) < 0.5
-    model = rulegen.train(table, y, algorithm=algorithm, prune="none", max_depth=9)
+    n_rows = max(900, 2 * n_values)
+    table = pd.DataFrame(
+        {"c": random.choice(names, n_rows), "x": random.random(n_rows)}
+    )
+    y = random.random(n_rows) < table["x"]
+    model = rulegen.train(table, y, algorithm=algorithm, prune="none", max_depth=20)
     numbers = (-np.inf, -5, 0.3, 0.6, 1e300, np.nan)
-    rows = [(name, x) for name in (*names, "unseen", None) for x in numbers]
+    rows = [
+        (name, x)
+        for name in (*names[:: 1 + n_values // 300], "unseen", None)
+        for x in numbers
+    ]
     probe = pd.DataFrame(rows, columns=["c", "x"])
     expected = [rule_by_walking(model, row) for row in rows]
     assert model.rule(probe).tolist() == expected
+    encoded = read_rows(probe, model.ir.columns, 2, Reading())
+    assert Predictor(model.ir, one_off=True).rule(encoded).tolist() == expected
     assert [model.rule(probe[i : i + 1])[0] for i in (0, -20, -9)] == [
         expected[i] for i in (0, -20, -9)
     ]
@@ -40,3 +54,20 @@ def test_a_sparse_row_leaves_nothing_behind_for_the_next(density):
     y = np.random.default_rng(0).random(400) < 0.5
     model = rulegen.train(x, y, algorithm="cart", prune="none")
     assert model.rule(x).tolist() == [rule_by_walking(model, r) for r in x.toarray()]
+
+
+@pytest.mark.parametrize(
+    "form", [np.ascontiguousarray, np.asfortranarray, scipy.sparse.csr_array]
+)
+def test_rows_that_are_divided_among_threads_keep_their_order(form):
+    random = np.random.default_rng(0)
+    x = random.choice([-1, 0, 0, 1, 2, np.nan], (300, 5))
+    model = rulegen.train(
+        x, random.choice(list("abc"), 300), algorithm="cart", prune="none"
+    )
+    picked = random.integers(300, size=70_001)
+    many = form(x[picked])
+    rules = np.array([rule_by_walking(model, row) for row in x])
+    assert (model.rule(many) == rules[picked]).all()
+    assert (model.predict(many) == model.predict(x)[picked]).all()
+    assert (model.predict_proba(many) == model.predict_proba(x)[picked]).all()

@@ -16,7 +16,7 @@ from rulegen.check.probes import probe_rows
 from rulegen.cli import predict
 from rulegen.cli.main import main
 from rulegen.options.tables import Reading
-from rulegen.partition import rule_numbers
+from rulegen.predictor import Predictor
 from rulegen.table.scoring import read_rows
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.model import TreeModel
@@ -121,15 +121,15 @@ def test_late_fault_leaves_the_old_output(run, file, small_batches):
 
 @settings(max_examples=60, deadline=None)
 @given(models(hostile=True))
-def test_partitioning_finds_each_rows_rule(model):
+def test_numpy_alone_finds_each_rows_rule(model):
     probes = probe_rows(model)
     rows = read_rows(probes, model.columns, model.n_inputs, Reading())
     expected = [model.tree.rule_numbers[walk(model, row)] for row in probes]
-    assert rule_numbers(model, rows).tolist() == expected
+    assert Predictor(model, one_off=True).rule(rows).tolist() == expected
 
 
 def test_large_tree(file):
-    model = big_model(predict._SMALL_TREE, "balanced")
+    model = big_model(4000, "balanced")
     probes = probe_rows(model)[::50]
     data = file("".join(json.dumps(row) + "\n" for row in probes))
     arguments = ["predict", str(file(dumps(model), ".json")), str(data), "--rule"]

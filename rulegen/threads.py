@@ -1,0 +1,56 @@
+"""Spreading work over threads. Kernels, NumPy and Arrow release the GIL."""
+
+import os
+from collections.abc import Callable, Iterable
+from threading import Thread
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def n_threads(n_jobs: int | None) -> int:
+    """None and -1 are all the cores this process may use, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+def in_parallel(work: Callable[[T], R], tasks: Iterable[T], threads: int) -> list[R]:
+    """`work` on each task, in order. Of several errors, the first task's is raised.
+
+    No thread outlives the call, so forking is safe.
+    """
+    tasks = list(tasks)
+    threads = min(threads, len(tasks))
+    if threads <= 1:
+        return [work(task) for task in tasks]
+    waiting = list(enumerate(tasks))[::-1]
+    results: dict[int, R] = {}
+    errors: dict[int, Exception] = {}
+
+    def drain() -> None:
+        while not errors:
+            try:
+                index, task = waiting.pop()
+            except IndexError:
+                return
+            try:
+                results[index] = work(task)
+            except Exception as error:
+                errors[index] = error
+
+    others = [Thread(target=drain) for _ in range(threads - 1)]
+    try:
+        for other in others:
+            other.start()
+        drain()
+    finally:
+        waiting.clear()  # Ctrl-C stops the other threads too
+        for other in filter(Thread.is_alive, others):
+            other.join()
+    if errors:
+        raise errors[min(errors)]
+    return [results[index] for index in range(len(tasks))]
