@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rulegen.emit.review.numerals import padded, rounded, width
+from rulegen.emit.review import alignment
+from rulegen.emit.review.numerals import rounded
 
 SCORE_NAMES = {
     "rows": "rows",
@@ -23,14 +24,8 @@ MAX_CONFUSION_CLASSES = 30
 def aligned(lines: Sequence[Sequence[str]], n_left: int = 1) -> str:
     """An indented table. The first `n_left` columns align left and the others right."""
     lines = [[c if c.isprintable() else repr(c) for c in line] for line in lines]
-    widths = [max(map(width, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "".join(
-            "  " + padded(cell, widths[i], right=i >= n_left)
-            for i, cell in enumerate(line)
-        ).rstrip()
-        for line in lines
-    )
+    right = range(n_left, max(map(len, lines), default=0))
+    return "\n".join(alignment.aligned(lines, right))
 
 
 def figure(value: float | str | None) -> str:

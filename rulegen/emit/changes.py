@@ -6,9 +6,10 @@ from difflib import SequenceMatcher
 from itertools import groupby
 
 from rulegen.emit.evidence import Impact
+from rulegen.emit.review.alignment import aligned
 from rulegen.emit.review.captions import Captions
 from rulegen.emit.review.notes import column_notes, cutoff_note, uncounted_note
-from rulegen.emit.review.numerals import aligned, first_few, percent
+from rulegen.emit.review.numerals import first_few, percent
 from rulegen.emit.review.panels import score_rows, score_text
 from rulegen.emit.review.sentences import SAY
 from rulegen.emit.rules import clause_lines, clauses

@@ -17,40 +17,41 @@ class Format(NamedTuple):
     extensions: tuple[str, ...]
     # The function that writes it, as "module:name" under `rulegen`.
     emitter: str
-    # Which of "sql", "review" and "evidence" it is passed after the model.
-    takes: tuple[str, ...] = ()
-    # The options that make a difference to it.
+    # The one that writes an ensemble, if the format can show more than one tree.
+    for_ensemble: str | None = None
+    # The options that make a difference to it. With those of `SqlOptions`, the function
+    # is passed these after the model; with others, `ReviewOptions` and `Evidence`.
     heeds: tuple[str, ...] = ()
 
+    @property
+    def shows_figures(self) -> bool:
+        return not ReviewOptions.declared().keys().isdisjoint(self.heeds)
 
-_READ = ("review", "evidence")
+
+_PYTHON, _JSON = "emit.python:to_python", "tree.storage:dumps"
+_TO_SQL = "emit.sql.compile:to_sql"
 _REPORT = ("lang", "sort", "only")
 _LIST = (*_REPORT, "brief")
 _DRAW = ("lang", "depth")
 
 FORMATS = {
-    "python": Format((".py",), "emit.python:to_python"),
-    "sql": Format(
-        (".sql",), "emit.sql.compile:to_sql", ("sql",), (*SqlOptions.declared(),)
+    "python": Format((".py",), _PYTHON, _PYTHON),
+    "sql": Format((".sql",), _TO_SQL, _TO_SQL, (*SqlOptions.declared(),)),
+    "rules": Format((".txt",), "emit.rules:to_rules", "emit.trees:to_text", _LIST),
+    "tree": Format((".tree",), "emit.outline:to_tree", None, ("lang",)),
+    "markdown": Format(
+        (".md",), "emit.rule_tables:to_markdown", "emit.trees:to_markdown", _LIST
     ),
-    "rules": Format((".txt",), "emit.rules:to_rules", _READ, _LIST),
-    "tree": Format((".tree",), "emit.outline:to_tree", _READ, ("lang",)),
-    "markdown": Format((".md",), "emit.rule_tables:to_markdown", _READ, _LIST),
-    "csv": Format((".csv",), "emit.rule_tables:to_csv", _READ, _LIST),
-    "html": Format((".html", ".htm"), "emit.report:to_html", _READ, _REPORT),
-    "dot": Format((".dot", ".gv"), "emit.pictures:to_dot", _READ, _DRAW),
-    "svg": Format((".svg",), "emit.pictures:to_svg", _READ, _DRAW),
-    "png": Format((".png",), "emit.pictures:to_png", _READ, _DRAW),
-    "pdf": Format((".pdf",), "emit.pictures:to_pdf", _READ, _DRAW),
+    "csv": Format((".csv",), "emit.rule_tables:to_csv", "emit.trees:to_csv", _LIST),
+    "html": Format(
+        (".html", ".htm"), "emit.report:to_html", "emit.trees:to_html", _REPORT
+    ),
+    "dot": Format((".dot", ".gv"), "emit.pictures:to_dot", None, _DRAW),
+    "svg": Format((".svg",), "emit.pictures:to_svg", None, _DRAW),
+    "png": Format((".png",), "emit.pictures:to_png", None, _DRAW),
+    "pdf": Format((".pdf",), "emit.pictures:to_pdf", None, _DRAW),
     "dict": Format((".dict",), "emit.nested:to_dict_text"),
-    "json": Format((".json",), "tree.storage:dumps"),
-}
-
-# The emitters for an ensemble. The other formats show one tree.
-_FOR_ENSEMBLES = {
-    **{name: FORMATS[name].emitter for name in ("python", "sql", "json")},
-    "rules": "emit.trees:to_text",
-    **{name: f"emit.trees:to_{name}" for name in ("markdown", "csv", "html")},
+    "json": Format((".json",), _JSON, _JSON),
 }
 
 _SQL, _REVIEW = SqlOptions(), ReviewOptions()
@@ -69,14 +70,13 @@ def compile_model(
         known = ", ".join(FORMATS)
         raise RulegenError(f"There is no format {format!r}. Use one of: {known}.")
     entry = FORMATS[format]
-    if format not in _FOR_ENSEMBLES:
+    if entry.for_ensemble is None:
         remedy = "Choose one tree with --tree N, or in Python from `trees`."
         model.require_one_tree(f"The {format} format", remedy)
-    emitter = entry.emitter if model.combine is None else _FOR_ENSEMBLES[format]
-    module, name = emitter.split(":")
+    module, name = (model.combine and entry.for_ensemble or entry.emitter).split(":")
     emit = getattr(importlib.import_module(f"rulegen.{module}"), name)
-    given = {"sql": sql, "review": review, "evidence": evidence}
-    output: str | bytes = emit(model, *(given[part] for part in entry.takes))
+    given = (review, evidence) if entry.shows_figures else (sql,) if entry.heeds else ()
+    output: str | bytes = emit(model, *given)
     return output
 
 
@@ -92,7 +92,7 @@ def unheeded(
         elif entry is None or name not in entry.heeds:
             formats = ", ".join(k for k, f in FORMATS.items() if name in f.heeds)
             return f"{spell(name)} does not apply to {format}, only to {formats}."
-    has_figures = entry and "evidence" in entry.takes and "brief" not in given
+    has_figures = entry and entry.shows_figures and "brief" not in given
     if has_data and "recount" not in given and not has_figures:
         return "This output shows no figures. Leave out DATA."
     return None

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rulegen.emit.evidence import Evidence
 from rulegen.emit.render import render
+from rulegen.emit.review.alignment import padded, width
 from rulegen.emit.review.captions import Captions
 from rulegen.emit.review.listing import outcome
-from rulegen.emit.review.numerals import padded, width
 from rulegen.errors import RulegenError
 from rulegen.options.review import ReviewOptions
 from rulegen.tree.model import TreeModel

@@ -1,7 +1,5 @@
 """The tree as a Graphviz drawing."""
 
-import shutil
-import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -9,11 +7,13 @@ from typing import NamedTuple
 
 from rulegen.emit.evidence import Evidence
 from rulegen.emit.render import render
+from rulegen.emit.review import graphviz
 from rulegen.emit.review.captions import Captions
 from rulegen.emit.review.colours import Colours
+from rulegen.emit.review.graphviz import dot_string
 from rulegen.emit.review.listing import outcome
 from rulegen.emit.review.lists import cut_short
-from rulegen.emit.review.numerals import percent, rounded, width
+from rulegen.emit.review.numerals import percent, rounded
 from rulegen.emit.rules import preview
 from rulegen.errors import RulegenError
 from rulegen.options.review import ReviewOptions
@@ -29,8 +29,6 @@ _LEGIBLE_BOXES = 130
 MAX_BOXES = 2_500
 _MOST_BRANCHES = 50
 _MOST_VALUES = 5
-_LINE_WIDTH = 28
-_MOST_LINES = 10
 # A tree with more boxes than this grows to the right, where it has room for its labels.
 _MOST_TOP_DOWN = 21
 
@@ -61,25 +59,13 @@ def _draw(
     review: ReviewOptions,
     evidence: Evidence | None = None,
 ) -> bytes:
-    program = shutil.which("dot")
-    if program is None:
-        raise RulegenError(
-            f"Drawing {format} needs Graphviz, and its dot program was not found. "
-            "Install it (apt install graphviz, or brew install graphviz), or use the "
-            "html or dot format, which need nothing more."
-        )
     drawing = _Drawing(model, review, evidence)
     if len(drawing.shown) > MAX_BOXES:
         raise RulegenError(
             f"A picture {review.depth} levels deep would have {len(drawing.shown):,} "
             f"boxes, and the limit is {MAX_BOXES:,}. Give a smaller depth, or use html."
         )
-    command = [program, f"-T{format}", *["-Gdpi=120"] * (format == "png")]
-    done = subprocess.run(command, input=drawing.dot().encode(), capture_output=True)
-    if done.returncode:
-        reason = done.stderr.decode(errors="replace").strip()[:300]
-        raise RulegenError(f"Graphviz could not draw {format}: {reason}")
-    return done.stdout
+    return graphviz.run(drawing.dot(), format)
 
 
 to_png, to_pdf = partial(_draw, "png"), partial(_draw, "pdf")
@@ -94,7 +80,7 @@ def to_svg(
 def notebook_bundle(model: TreeModel) -> dict[str, str]:
     """What Jupyter shows: the picture where Graphviz is installed, and else the rules."""
     bundle = {"text/plain": preview(model, 20)}
-    if model.combine is None and shutil.which("dot"):
+    if model.combine is None and graphviz.is_installed():
         bundle["image/svg+xml"] = to_svg(model, ReviewOptions())
     return bundle
 
@@ -117,13 +103,13 @@ class _Drawing:
         arrows = [self._arrow(*entry) for entry in self.shown.items()]
         for parent, count in drawn.items():
             if more := len(nodes[parent].children) - count:
-                label = _label(say["more branches"].format(f"{more:,}"))
+                label = dot_string(say["more branches"].format(f"{more:,}"))
                 boxes.append(Box(f"more{parent}", label, "#ffffff", "cut"))
-                arrows.append(Arrow(f"n{parent}", f"more{parent}", _label()))
+                arrows.append(Arrow(f"n{parent}", f"more{parent}", dot_string()))
         title = say["title"].format(self._captions.target)
         return render(
             "review/tree.dot.j2",
-            title=_label(title, say["model"].format(fingerprint(self._model))),
+            title=dot_string(title, say["model"].format(fingerprint(self._model))),
             direction="TB" if len(boxes) <= _MOST_TOP_DOWN else "LR",
             boxes=boxes,
             arrows=arrows,
@@ -137,11 +123,11 @@ class _Drawing:
             rule = captions.say["rule"].format(numbers[index])
             answer = captions.glance(outcome(model, index, None))
             return Box(
-                f"n{index}", _label(f"{rule}: {answer}", *figures), colour, "rule"
+                f"n{index}", dot_string(f"{rule}: {answer}", *figures), colour, "rule"
             )
         if is_open:
             name = name_text(model.columns[node.split.column].name)
-            return Box(f"n{index}", _label(name, *figures), "#f4f4f4", "test")
+            return Box(f"n{index}", dot_string(name, *figures), "#f4f4f4", "test")
         ends = []
         for side in (0, -1):
             leaf = index
@@ -149,7 +135,7 @@ class _Drawing:
                 leaf = children[side]
             ends.append(numbers[leaf])
         rules = captions.say["rule range"].format(*ends)
-        return Box(f"n{index}", _label(rules, *figures), colour, "cut")
+        return Box(f"n{index}", dot_string(rules, *figures), colour, "cut")
 
     def _figures(self, index: int) -> Iterator[str]:
         captions = self._captions
@@ -169,7 +155,7 @@ class _Drawing:
     def _arrow(self, index: int, step: Step) -> Arrow:
         name = name_text(self._model.columns[step.column].name)
         test = self._wording.step(step).removeprefix(f"{name} ")
-        return Arrow(f"n{step.parent}", f"n{index}", _label(test, margin="  "))
+        return Arrow(f"n{step.parent}", f"n{index}", dot_string(test, margin="  "))
 
 
 def _shown_steps(model: TreeModel, depth: int | None) -> dict[int, Step]:
@@ -195,25 +181,3 @@ def _shown_steps(model: TreeModel, depth: int | None) -> dict[int, Step]:
         kept.update(level)
         reached += 1
     return {index: step for index, step in steps(model) if index in kept}
-
-
-def _label(*lines: str, margin: str = "") -> str:
-    """A DOT string. Graphviz reads escapes and HTML entities in it, so both are escaped."""
-    escaped = (
-        part.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
-        for line in lines
-        for part in _wrapped(line)
-    )
-    return '"' + "\\n".join(margin + line + margin for line in escaped) + '"'
-
-
-def _wrapped(text: str) -> list[str]:
-    """Broken at spaces where it can be. `textwrap` would count a Chinese character as one."""
-    lines: list[str] = []
-    for word in text.split(" "):
-        if lines and width(f"{lines[-1]} {word}") <= _LINE_WIDTH:
-            lines[-1] += f" {word}"
-        else:
-            step = 2 * _LINE_WIDTH
-            lines += (word[i : i + step] for i in range(0, len(word) or 1, step))
-    return lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], "..."]

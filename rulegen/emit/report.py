@@ -4,7 +4,6 @@ import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
 from typing import NamedTuple
 
 from rulegen.emit.evidence import Evidence
@@ -14,7 +13,7 @@ from rulegen.emit.review.colours import Colours
 from rulegen.emit.review.document import Document
 from rulegen.emit.review.figures import data_figures, training_figures
 from rulegen.emit.review.grid import figure_columns
-from rulegen.emit.review.listing import Rule, chosen
+from rulegen.emit.review.listing import Room, Rule
 from rulegen.emit.review.numerals import percent
 from rulegen.options.review import ReviewOptions
 from rulegen.tree.model import TreeModel
@@ -39,15 +38,9 @@ class Branch(NamedTuple):
 def to_html(
     model: TreeModel, review: ReviewOptions, evidence: Evidence | None = None
 ) -> str:
-    document = Document(model, replace(review, brief=False), evidence)
+    room = Room(MAX_RULES, MAX_CONDITIONS)
+    document = Document(model, replace(review, brief=False), evidence, room=room)
     rules, say = document.rules, document.say
-    by_size = chosen(rules, model.target, replace(review, sort="size"))[:MAX_RULES]
-    totals = accumulate(len(rule.conditions) for rule in by_size)
-    fitting = zip(by_size, totals, strict=True)
-    largest = {rule.number for rule, total in fitting if total <= MAX_CONDITIONS}
-    if len(largest) < len(rules):
-        rules = [rule for rule in rules if rule.number in largest]
-        document.opening.append(say["largest only"].format(f"{len(rules):,}"))
     colours, nodes = Colours(model), model.tree.nodes
     answers = {r.outcome.answer_text for r in rules} if model.target.classes else ()
     script = (TEMPLATES / "review" / "report.js").read_text("utf-8")

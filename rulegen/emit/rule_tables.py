@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rulegen.emit.evidence import Evidence
 from rulegen.emit.render import render
+from rulegen.emit.review.alignment import padded, width
 from rulegen.emit.review.document import Document
 from rulegen.emit.review.grid import figure_columns
 from rulegen.emit.review.listing import Rule
 from rulegen.emit.review.notes import column_notes, known_note, stand_in_note
-from rulegen.emit.review.numerals import padded, width
 from rulegen.options.review import ReviewOptions
 from rulegen.tree.model import TreeModel
 from rulegen.tree.paths import Conditions

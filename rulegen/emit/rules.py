@@ -4,28 +4,42 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from rulegen.emit.evidence import Evidence
+from rulegen.emit.formats import compile_model
 from rulegen.emit.render import render
+from rulegen.emit.review.alignment import padded, width
 from rulegen.emit.review.captions import Captions
 from rulegen.emit.review.document import Document
-from rulegen.emit.review.listing import Rule, outcome
+from rulegen.emit.review.listing import Room, Rule, outcome
 from rulegen.emit.review.lists import cut_short
 from rulegen.emit.review.notes import one_answer
-from rulegen.emit.review.numerals import padded, width
 from rulegen.options.review import ReviewOptions
 from rulegen.tree.model import TreeModel
-from rulegen.tree.paths import leaf_conditions
+from rulegen.tree.paths import is_listable, leaf_conditions
 from rulegen.tree.text.wording import Wording
 
 # The longest list of categories that a rule holds when it stands without the notes.
 _MOST_IN_A_LINE = 50
 _MOST_IN_A_PREVIEW = 6
+_ROOM_PAST_THE_LIMIT = Room(rules=5_000, conditions=1_000_000)
 
 
 def to_rules(
     model: TreeModel, review: ReviewOptions, evidence: Evidence | None = None
 ) -> str:
-    document = Document(model, review, evidence)
-    if review.brief:
+    return _text(Document(model, review, evidence))
+
+
+def rules_that_fit(
+    model: TreeModel, review: ReviewOptions, evidence: Evidence | None = None
+) -> str:
+    """The rules format; or, where that would be refused, the largest rules."""
+    if model.combine is not None or is_listable(model, model.tree.rule_numbers):
+        return str(compile_model(model, "rules", review=review, evidence=evidence))
+    return _text(Document(model, review, evidence, room=_ROOM_PAST_THE_LIMIT))
+
+
+def _text(document: Document) -> str:
+    if document.is_brief:
         blocks = [_brief_block(rule, document) for rule in document.rules]
     else:
         blocks = [
@@ -56,7 +70,7 @@ def preview(model: TreeModel, n: int, lang: str = "en") -> str:
         return trees.preview(model, n, lang)
     captions = Captions(model, lang)
     wording = Wording.of(model, lang, cut_short(lang, _MOST_IN_A_PREVIEW))
-    first = enumerate(islice(leaf_conditions(model), n), start=1)
+    first = enumerate(leaf_conditions(model, {*islice(model.tree.rule_numbers, n)}), 1)
     blocks = [
         _block(Rule(number, leaf, asks, outcome(model, leaf, None)), wording, captions)
         for number, (leaf, asks) in first

@@ -1,7 +1,7 @@
 """Paths from the root as merged conditions: at most one for each column."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from rulegen.errors import RulegenError
@@ -60,35 +60,51 @@ def steps(model: TreeModel) -> Iterator[tuple[int, Step]]:
                 )
 
 
-def leaf_conditions(model: TreeModel) -> Iterator[tuple[int, Conditions]]:
-    """Each leaf, in the order of the rules, with what a row must meet to reach it."""
-    nodes = model.tree.nodes
-    if len(nodes) * len(model.columns) > MAX_CONDITIONS:
-        _refuse_too_many_conditions(model)
-    path: list[Conditions] = [{}]
-    if len(nodes) == 1:
-        yield 0, path[0]
-    for index, step in steps(model):
-        del path[step.depth :]
-        narrows = step.after != step.before
-        path.append({**path[-1], step.column: step.after} if narrows else path[-1])
-        if not nodes[index].children:
-            yield index, path[-1]
-
-
-def _refuse_too_many_conditions(model: TreeModel) -> None:
-    untested = [anything(column) for column in model.columns]
-    lengths = [0]
-    for _, step in steps(model):
-        is_first = step.before == untested[step.column] != step.after
-        lengths.append(lengths[step.parent] + is_first)
-    total = sum(lengths[leaf] for leaf in model.tree.rule_numbers)
-    if total > MAX_CONDITIONS:
+def leaf_conditions(
+    model: TreeModel, leaves: Collection[int] | None = None
+) -> Iterator[tuple[int, Conditions]]:
+    """Each leaf, or each of `leaves`, in preorder, with what a row must meet to reach it."""
+    wanted = model.tree.rule_numbers if leaves is None else leaves
+    if not is_listable(model, wanted):
         raise RulegenError(
-            f"Written one by one, the rules would have {total:,} conditions, and the "
-            f"limit is {MAX_CONDITIONS:,}. Train with a smaller max_depth, or compile "
+            "Written one by one, the rules would have more than the limit of "
+            f"{MAX_CONDITIONS:,} conditions. Train with a smaller max_depth, or compile "
             "to tree or with --brief."
         )
+    asked: dict[int, Condition] = {}
+    # For each test on the path, its column and what was asked of that before.
+    path: list[tuple[int, Condition | None]] = []
+    if 0 in wanted:
+        yield 0, asked
+    for index, step in steps(model):
+        while len(path) >= step.depth:
+            column, before = path.pop()
+            if before is None:
+                asked.pop(column, None)
+            else:
+                asked[column] = before
+        path.append((step.column, asked.get(step.column)))
+        if step.after != step.before:
+            asked[step.column] = step.after
+        if index in wanted:
+            yield index, dict(asked)
+
+
+def is_listable(model: TreeModel, leaves: Collection[int]) -> bool:
+    """Whether these rules stay within the limit on conditions."""
+    if len(leaves) * len(model.columns) <= MAX_CONDITIONS:
+        return True
+    return sum(map(condition_counts(model).__getitem__, leaves)) <= MAX_CONDITIONS
+
+
+def condition_counts(model: TreeModel) -> list[int]:
+    """For each node, the number of columns that the path to it asks something of."""
+    untested = [anything(column) for column in model.columns]
+    counts = [0]
+    for _, step in steps(model):
+        is_first = step.before == untested[step.column] != step.after
+        counts.append(counts[step.parent] + is_first)
+    return counts
 
 
 def region_keys(model: TreeModel) -> list[int]:

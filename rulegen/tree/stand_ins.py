@@ -11,6 +11,8 @@ _MOST_CATEGORIES = 20
 
 def stand_ins(model: TreeModel) -> dict[str, Category]:
     """By column name, a known value that goes wherever a new one goes, if there is one."""
+    if model.combine is not None:
+        return {}  # No one value does so in all the trees.
     candidates = {
         index: set(column.categories)
         for index, column in enumerate(model.columns)

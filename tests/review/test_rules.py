@@ -10,10 +10,12 @@ from hypothesis import given
 
 import rulegen
 from rulegen.emit.nested import to_nested_dict
+from rulegen.emit.review.listing import Room
 from rulegen.emit.review.numerals import percent, rounded
 from rulegen.emit.review.sentences import SAY
-from rulegen.emit.rules import preview, rule_texts
+from rulegen.emit.rules import preview, rule_texts, rules_that_fit
 from rulegen.errors import RulegenError
+from rulegen.options.review import ReviewOptions
 from rulegen.tree.nodes import Counts, Node, Tree
 from tests.review.samples import LOANS, parsed, written
 from tests.support import models
@@ -209,7 +211,7 @@ def test_rounding_never_turns_some_into_all_or_none():
 def test_rules_that_would_fill_the_memory_are_refused():
     lines = (f"if word{i} <= 0: {i % 2}" for i in range(4_500))
     model = parsed("\n".join(["predict y", *lines, "else: 0"]))
-    with pytest.raises(RulegenError, match="10,131,750 conditions.*--brief"):
+    with pytest.raises(RulegenError, match="10,000,000 conditions.*--brief"):
         written(model)
     assert written(model, brief=True).count("IF ") == 4_500
 
@@ -240,3 +242,34 @@ def test_a_textbook_tree_reads_as_in_the_book():
     table = Path(__file__).parents[1] / "data/textbook/watermelon_2.csv"
     texts = rule_texts(rulegen.train(table, target="好瓜", algorithm="id3").ir, "zh")
     assert '如果 纹理 是 "清晰" 并且 根蒂 是 "蜷缩" 那么 好瓜 是 "是"' in texts
+
+
+def chain_of_words(n):
+    tests = "".join(f'else if w{i} > 0: "yes"\n' for i in range(n))[5:]
+    lines = "".join(
+        f"column w{i}: number; sparse; missing counts as 0\n" for i in range(n)
+    )
+    return f"predict y\n{lines}{tests}"
+
+
+def test_many_columns_that_are_read_alike_share_a_note():
+    model = parsed(chain_of_words(12) + 'else if age > 1: "yes"\nelse: "no"')
+    notes = written(model).split("Missing and new values\n")[1].split("\n\n")[0]
+    assert notes.splitlines() == [
+        "  In every column but age, a row without the column holds 0.",
+        "  In every column but age, a missing value counts as 0.",
+        '  In age, a missing value meets only "is missing" and "(or missing)".',
+    ]
+
+
+def test_past_the_limit_on_conditions_a_build_still_has_its_outputs(monkeypatch):
+    assert rules_that_fit(LOANS, ReviewOptions()) == written(LOANS)
+    monkeypatch.setattr("rulegen.tree.paths.MAX_CONDITIONS", 5)
+    monkeypatch.setattr("rulegen.emit.rules._ROOM_PAST_THE_LIMIT", Room(9, 3))
+    monkeypatch.setattr("rulegen.emit.report.MAX_CONDITIONS", 3)
+    with pytest.raises(RulegenError, match="limit of 5 conditions"):
+        written(LOANS)
+    text = rules_that_fit(LOANS, ReviewOptions())
+    assert re.findall(r"(?m)^Rule (\d)", text) == ["1", "3"]
+    assert "the 2 largest rules" in text and "the 2 largest" in written(LOANS, "html")
+    assert preview(LOANS, 1).endswith("... and 3 more.")

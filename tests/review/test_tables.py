@@ -7,7 +7,7 @@ import re
 from hypothesis import given
 from markdown_it import MarkdownIt
 
-from rulegen.emit.review.numerals import width
+from rulegen.emit.review.alignment import width
 from rulegen.emit.rules import rule_texts
 from tests.review.samples import LOANS, parsed, written
 from tests.support import models

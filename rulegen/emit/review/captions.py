@@ -1,9 +1,10 @@
 """A node's answer and figures in words."""
 
 from rulegen.emit.evidence import Evidence
+from rulegen.emit.review.alignment import padded, width
 from rulegen.emit.review.figures import Figures
 from rulegen.emit.review.listing import Outcome
-from rulegen.emit.review.numerals import padded, percent, rounded, width
+from rulegen.emit.review.numerals import percent, rounded
 from rulegen.emit.review.sentences import SAY
 from rulegen.tree.columns import Label
 from rulegen.tree.model import TreeModel

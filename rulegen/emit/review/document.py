@@ -2,7 +2,14 @@
 
 from rulegen.emit.evidence import Evidence
 from rulegen.emit.review.captions import Captions
-from rulegen.emit.review.listing import all_rules, brief_rules, chosen
+from rulegen.emit.review.listing import (
+    Room,
+    all_rules,
+    brief_rules,
+    chosen,
+    largest,
+    with_conditions,
+)
 from rulegen.emit.review.lists import NamedLists
 from rulegen.emit.review.notes import closing, figure_notes, opening
 from rulegen.options.review import ReviewOptions
@@ -12,7 +19,27 @@ from rulegen.tree.text.literals import value_text
 from rulegen.tree.text.wording import Wording, in_full
 
 
-class Document:
+class Frame:
+    """What a layout puts around the rules of a tree, or the trees of an ensemble."""
+
+    def __init__(
+        self, model: TreeModel, lang: str, evidence: Evidence | None, name_lists: bool
+    ) -> None:
+        self.captions = Captions(model, lang, evidence)
+        self.say = self.captions.say
+        self.title = self.say["title"].format(self.captions.target)
+        self.model_line = self.say["model"].format(fingerprint(model))
+        self.opening: list[str] = []
+        self._lists = NamedLists(lang)
+        self.wording = Wording.of(model, lang, self._lists if name_lists else in_full)
+        self._figure_notes: list[str] = []
+
+    def closing(self) -> dict[str, list[str]]:
+        """Call it last: it covers the conditions worded so far."""
+        return closing(self.wording, self._lists, self.captions, self._figure_notes)
+
+
+class Document(Frame):
     """With `brief`, the rules are the entries of the short list, which have no figures."""
 
     def __init__(
@@ -21,30 +48,23 @@ class Document:
         review: ReviewOptions,
         evidence: Evidence | None,
         name_lists: bool = True,
+        room: Room | None = None,
     ) -> None:
-        self.captions = captions = Captions(model, review.lang, evidence)
-        self.say = say = captions.say
-        self.title = say["title"].format(captions.target)
-        self.model_line = say["model"].format(fingerprint(model))
-        self.is_brief = review.brief
-        self._lists = NamedLists(review.lang)
-        lister = self._lists if name_lists else in_full
-        self.wording = Wording.of(model, review.lang, lister)
-        self._figure_notes: list[str] = []
+        super().__init__(model, review.lang, evidence, name_lists)
+        say, self.is_brief = self.say, review.brief
         if review.brief:
             self.rules = brief_rules(model)
-            n_rules = f"{len(model.tree.rule_numbers):,}"
-            self.opening = say["brief"].format(n_rules).split("\n")
+            self.opening += say["brief"].format(f"{model.n_leaves:,}").split("\n")
             return
         rules = all_rules(model, evidence)
-        self.rules = chosen(rules, model.target, review)
-        self.opening = list(opening(model, rules, captions, evidence))
+        self.opening += opening(model, rules, self.captions, evidence)
+        self._figure_notes += figure_notes(model, rules, self.captions)
+        rules = chosen(rules, model.target, review)
         if review.only is not None:
             only = model.target.class_named(review.only, "--only")
             label = value_text(model.target.classes[only])
-            self.opening.append(say["only"].format(label, f"{len(self.rules):,}"))
-        self._figure_notes += figure_notes(model, rules, captions)
-
-    def closing(self) -> dict[str, list[str]]:
-        """Call it last: it covers the conditions worded so far."""
-        return closing(self.wording, self._lists, self.captions, self._figure_notes)
+            self.opening.append(say["only"].format(label, f"{len(rules):,}"))
+        shown = rules if room is None else largest(model, rules, room)
+        if len(shown) < len(rules):
+            self.opening.append(say["largest only"].format(f"{len(shown):,}"))
+        self.rules = with_conditions(model, shown)

@@ -5,18 +5,15 @@ from typing import NamedTuple
 
 from rulegen.emit.evidence import Evidence
 from rulegen.emit.review.captions import Captions
-from rulegen.emit.review.lists import NamedLists
-from rulegen.emit.review.notes import closing
+from rulegen.emit.review.document import Frame
 from rulegen.emit.review.panels import score_rows
 from rulegen.errors import RulegenError
 from rulegen.options.review import ReviewOptions
 from rulegen.tree.model import TreeModel
 from rulegen.tree.paths import steps
 from rulegen.tree.quoting import plain
-from rulegen.tree.storage import fingerprint
 from rulegen.tree.text.literals import value_text
 from rulegen.tree.text.phrases import in_each_language
-from rulegen.tree.text.wording import Wording, in_full
 
 # Indents make an outline grow with the square of the depth.
 _MAX_DEPTH = 2_000
@@ -89,8 +86,8 @@ class Line(NamedTuple):
     text: str
 
 
-class EnsembleDocument:
-    """Has what the layouts need of a `Document`, with outlines in place of rules."""
+class EnsembleDocument(Frame):
+    """With outlines in place of rules."""
 
     def __init__(
         self,
@@ -102,16 +99,12 @@ class EnsembleDocument:
         if review.brief or review.sort != "rule" or review.only is not None:
             subject = "Sorting, choosing or shortening rules"
             model.require_one_tree(subject, "Choose one tree with --tree N.")
-        self._model, self._captions = model, Captions(model, review.lang)
-        self.say = say = {**self._captions.say, **_SAY[review.lang]}
-        self.title = say["trees title"].format(self._captions.target)
-        self.model_line = say["model"].format(fingerprint(model))
-        self._lists = NamedLists(review.lang)
-        lister = self._lists if name_lists else in_full
-        # No one category stands in for new values in all the trees.
-        self.wording = Wording(model.columns, {}, review.lang, lister)
-        self.combination = list(_combination(model, self._captions, say))
-        self.opening = [*self.combination]
+        super().__init__(model, review.lang, None, name_lists)
+        self._model = model
+        self.say = say = {**self.say, **_SAY[review.lang]}
+        self.title = say["trees title"].format(self.captions.target)
+        self.combination = list(_combination(model, self.captions, say))
+        self.opening += self.combination
         if evidence and evidence.scores:
             rows = score_rows([evidence.scores]).items()
             figures = say["comma"].join(f"{say[name]} {text}" for name, (text,) in rows)
@@ -146,10 +139,6 @@ class EnsembleDocument:
             return repr(value[0])
         shares = zip(classes, value, strict=True)
         return ", ".join(f"{value_text(label)} {p!r}" for label, p in shares if p)
-
-    def closing(self) -> dict[str, list[str]]:
-        """Call it last: it covers the conditions worded so far."""
-        return closing(self.wording, self._lists, self._captions)
 
 
 def _combination(

@@ -1,7 +1,8 @@
 """The rules of a model with their figures, chosen and ordered as the options ask."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from rulegen.emit.evidence import Evidence
@@ -18,7 +19,7 @@ from rulegen.options.review import ReviewOptions
 from rulegen.tree.brief import brief_list
 from rulegen.tree.columns import Label, Target
 from rulegen.tree.model import TreeModel
-from rulegen.tree.paths import Conditions, leaf_conditions
+from rulegen.tree.paths import Conditions, condition_counts, leaf_conditions
 from rulegen.tree.text.literals import value_text
 
 
@@ -46,6 +47,11 @@ class Rule(NamedTuple):
     outcome: Outcome
 
 
+class Room(NamedTuple):
+    rules: int
+    conditions: int
+
+
 def outcome(model: TreeModel, index: int, evidence: Evidence | None) -> Outcome:
     node, root = model.tree.nodes[index], model.tree.nodes[0]
     training = training_figures(model, index)
@@ -61,10 +67,26 @@ def outcome(model: TreeModel, index: int, evidence: Evidence | None) -> Outcome:
 
 
 def all_rules(model: TreeModel, evidence: Evidence | None = None) -> list[Rule]:
+    """Without their conditions, which are worked out only for the rules that are shown."""
     return [
-        Rule(number, leaf, conditions, outcome(model, leaf, evidence))
-        for number, (leaf, conditions) in enumerate(leaf_conditions(model), start=1)
+        Rule(number, leaf, {}, outcome(model, leaf, evidence))
+        for leaf, number in model.tree.rule_numbers.items()
     ]
+
+
+def with_conditions(model: TreeModel, rules: Sequence[Rule]) -> list[Rule]:
+    asked = dict(leaf_conditions(model, {rule.leaf for rule in rules}))
+    return [rule._replace(conditions=asked[rule.leaf]) for rule in rules]
+
+
+def largest(model: TreeModel, rules: Sequence[Rule], room: Room) -> list[Rule]:
+    """As many of the largest rules as there is room for, in the order that they have."""
+    by_size = chosen(rules, model.target, ReviewOptions(sort="size"))[: room.rules]
+    counts = condition_counts(model)
+    totals = accumulate(counts[rule.leaf] for rule in by_size)
+    fitting = zip(by_size, totals, strict=True)
+    kept = {rule.leaf for rule, total in fitting if total <= room.conditions}
+    return [rule for rule in rules if rule.leaf in kept]
 
 
 def brief_rules(model: TreeModel) -> list[Rule]:

@@ -1,5 +1,6 @@
 """What is said once, before and after the rules."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rulegen.emit.evidence import Evidence
@@ -15,6 +16,11 @@ from rulegen.tree.text.literals import fill_text, name_text, value_text
 from rulegen.tree.text.wording import Wording, in_full
 
 _MOST_DOUBTS = 30
+# More columns than this that are read alike share one note.
+_MOST_SAID_APART = 10
+
+# The key of a sentence, and what it says beside the column's name.
+_Reading = tuple[str, str]
 
 
 def opening(
@@ -93,17 +99,28 @@ def closing(
 
 def _value_notes(wording: Wording, say: Mapping[str, str]) -> Iterator[str]:
     columns = wording.columns
+    alike: dict[_Reading, list[Column]] = defaultdict(list)
     for column in columns:
-        yield from column_notes(column, say)
-    if unfilled := [name_text(c.name) for c in columns if c.fill is None]:
-        yield say["missing note"].format(", ".join(unfilled))
+        for reading in _readings(column):
+            alike[reading].append(column)
+    shared = {r: group for r, group in alike.items() if len(group) > _MOST_SAID_APART}
+    for column in columns:
+        for key, detail in _readings(column):
+            if (key, detail) not in shared:
+                yield say[key].format(name_text(column.name), detail)
+    for (key, detail), group in shared.items():
+        yield say.get(f"shared {key}", say[key]).format(
+            _names(group, columns, say), detail
+        )
+    if unfilled := [column for column in columns if column.fill is None]:
+        yield say["missing note"].format(_names(unfilled, columns, say))
     if any(column.kind == "timestamp" for column in columns):
         yield say["utc note"]
     for column in columns:
         yield from stand_in_note(column, wording, say)
     others = (c for c in columns if c.name not in wording.stand_ins)
-    if names := [name_text(c.name) for c in others if c.kind == "category"]:
-        yield say["new note"].format(", ".join(names))
+    if categories := [column for column in others if column.kind == "category"]:
+        yield say["new note"].format(_names(categories, columns, say))
     for index in sorted({index for index, _ in wording.needs_known}):
         yield known_note(columns[index], say)
 
@@ -122,17 +139,32 @@ def known_note(column: Column, say: Mapping[str, str]) -> str:
     return say["known note"].format(name_text(column.name), known)
 
 
+def _names(
+    group: Sequence[Column], columns: Sequence[Column], say: Mapping[str, str]
+) -> str:
+    """Many columns are named by those that are not among them, if that is shorter."""
+    names = dict.fromkeys(column.name for column in group)
+    if len(names) <= max(_MOST_SAID_APART, len(columns) // 2):
+        return ", ".join(map(name_text, names))
+    others = ", ".join(name_text(c.name) for c in columns if c.name not in names)
+    return say["every column but" if others else "every column"].format(others)
+
+
 def column_notes(column: Column, say: Mapping[str, str]) -> Iterator[str]:
+    for key, detail in _readings(column):
+        yield say[key].format(name_text(column.name), detail)
+
+
+def _readings(column: Column) -> Iterator[_Reading]:
     """How a raw cell is read before any condition is tried, in that order."""
-    name = name_text(column.name)
     if column.sparse:
-        yield say["sparse note"].format(name)
+        yield "sparse note", ""
     if column.trim:
-        yield say["trim note"].format(name)
+        yield "trim note", ""
     if column.markers:
-        yield say["markers note"].format(name, in_full(column, column.markers))
+        yield "markers note", in_full(column, column.markers)
     if column.fill is not None:
-        yield say["fill note"].format(name, fill_text(column))
+        yield "fill note", fill_text(column)
 
 
 def figure_notes(

@@ -1,8 +1,7 @@
-"""Figures rounded for reading, and text set in columns."""
+"""Figures rounded for reading."""
 
 import math
-import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 
 def percent(share: float) -> str:
@@ -21,28 +20,6 @@ def rounded(number: float) -> str:
         return f"{number:.4g}"
     text = f"{number:,.{max(0, 3 - math.floor(math.log10(abs(number))))}f}"
     return text.rstrip("0").removesuffix(".") if "." in text else text
-
-
-def width(text: str) -> int:
-    """Columns in a fixed-width font, where a Chinese character takes two."""
-    if text.isascii():
-        return len(text)
-    spacing = (c for c in text if not unicodedata.combining(c))
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
-
-
-def padded(text: str, columns: int, right: bool = False) -> str:
-    spaces = " " * (columns - width(text))
-    return spaces + text if right else text + spaces
-
-
-def aligned(rows: Sequence[Sequence[str]], right: Container[int]) -> list[str]:
-    """The indented lines of a table. `right` holds the columns of figures."""
-    widths = [max(map(width, cells)) for cells in zip(*rows, strict=True)]
-    cells = (
-        [padded(c, widths[i], i in right) for i, c in enumerate(row)] for row in rows
-    )
-    return ["  ".join(["", *row]).rstrip() for row in cells]
 
 
 def first_few(items: Sequence[str], most: int) -> str:

@@ -139,8 +139,8 @@ SAY = in_each_language(
         "open all": ("Open all", "全部展开"),
         "close all": ("Close all", "全部折叠"),
         "largest only": (
-            "This page shows the {} largest rules. The text and CSV outputs have them all.",
-            "本页仅显示行数最多的 {} 条规则，全部规则见文本或 CSV 输出。",
+            "There is room here only for the {} largest rules.",
+            "篇幅所限，此处仅显示行数最多的 {} 条规则。",
         ),
         "accuracy": ("Right answers", "准确率"),
         "baseline": ("Commonest class alone", "只给出最常见类别"),
@@ -191,6 +191,16 @@ SAY = in_each_language(
             "{} 中以下写法视为缺失：{}。",
         ),
         "sparse note": ("A row without {} holds 0 there.", "行中没有 {} 时按 0 处理。"),
+        "shared sparse note": (
+            "In {}, a row without the column holds 0.",
+            "行中没有{}时按 0 处理。",
+        ),
+        "shared fill note": (
+            "In {}, a missing value counts as {}.",
+            "{}缺失时按 {} 处理。",
+        ),
+        "every column": ("every column", "任一列"),
+        "every column but": ("every column but {}", "除 {} 以外的任一列"),
         "utc note": ("Times are in UTC.", "时间均为 UTC。"),
         "stand-in note": (
             "A value of {} other than {} counts as {}.",
