@@ -31,6 +31,9 @@ OVERSHOOT = 0.5
 FIRST_REFITS, DROPPED_SHARE = 3, 0.08
 # The full search is for samples of up to so many cells, and trees of so many leaves.
 FULL_SEARCH_CELLS, ALWAYS_REFITTED = 1_000_000, 32
+# A tree with more leaves than this is large. Its further rules are fitted to few rows
+# and pay twice for noise, and it is refitted less often.
+LARGE = 150
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,17 @@ class Prices:
     rule: float
 
     def cost(self, loss: float, size: int) -> float:
-        share = max(0.0, loss / self.unsplit) + self.rule * size
+        share = self._share(loss, size)
         return round(float(share**POWER) / POWER + self.doubling * math.log2(size), 9)
 
     def of_one_more(self, loss: float, size: int) -> float:
         """The loss that one more leaf must save."""
-        share = max(0.0, loss / self.unsplit) + self.rule * size
+        share = self._share(loss, size)
         doubling = self.doubling / math.log(2) / size * float(share ** (1 - POWER))
-        return self.unsplit * (self.rule + doubling)
+        return self.unsplit * (self.rule * (1 + (size > LARGE)) + doubling)
+
+    def _share(self, loss: float, size: int) -> float:
+        return max(0.0, loss / self.unsplit) + self.rule * (size + max(0, size - LARGE))
 
 
 def search(
@@ -91,7 +97,7 @@ def search(
     chosen = min(
         allowed, key=lambda tree: prices.cost(loss_of(tree, sample), n_leaves(tree))
     )
-    if stride > 1:
+    if stride > 1 or n_leaves(chosen) >= LARGE:
         chosen = refitter.refit(chosen, sample.rows)
     return sample, _flawless(chosen, real), path
 
@@ -149,7 +155,8 @@ def _path(
         if max_leaves and tree.n_leaves > max_leaves:
             count = min(count, tree.n_leaves - max_leaves)
         tree = drop_leaves(tree, sample, count)
-        if len(path) % stride == 0 or n_leaves(tree) <= ALWAYS_REFITTED:
+        every = max(stride, 1 + n_leaves(tree) // LARGE)
+        if len(path) % every == 0 or n_leaves(tree) <= ALWAYS_REFITTED:
             tree = refitter.refit(tree, sample.rows)
         path.append(tree)
     return path
