@@ -1,42 +1,17 @@
-"""The examples and the commands in the docs run, and the outputs they show are current."""
+"""The examples run, and the outputs that they and the README show are current."""
 
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from tests.docs.pages import blocks, shell
 from tests.paths import PENGUINS, ROOT
-
-pytestmark = pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
-
-
-def shell(script, folder):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        ["sh", "-ec", script],
-        cwd=folder,
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        encoding="utf-8",
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S
-    )
 
 
 @pytest.fixture
 def copy(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    shutil.copytree(ROOT / "tests" / "data", tmp_path / "tests" / "data")
     return tmp_path
 
 
@@ -68,24 +43,3 @@ def test_the_readme_shows_real_output(copy):
     shown = blocks(page, "text")[0] + blocks(page, "python")[0] + blocks(page, "sql")[0]
     lines = {line.strip() for line in written.splitlines()} | {"..."}
     assert [line for line in shown.splitlines() if line.strip() not in lines] == []
-    (copy / "snippet.py").write_text(blocks(page, "python")[1], "utf-8")
-    assert "Gentoo" in shell("python snippet.py", copy)
-
-
-@pytest.mark.parametrize("page", ["training.md", "textbook.md"])
-def test_the_commands_in_the_docs_run(page, copy):
-    scripts = blocks(ROOT / "docs" / page, "sh")
-    assert scripts and all(shell(script, copy) for script in scripts)
-
-
-def test_links_between_pages_lead_somewhere():
-    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")]
-    links = [
-        (page, link)
-        for page in pages
-        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
-    ]
-    assert len(links) > 10
-    assert [
-        (page.name, link) for page, link in links if not (page.parent / link).exists()
-    ] == []
