@@ -26,7 +26,8 @@ from rulegen.importers.source import Flow
 def _imputer(imputer: Any, flow: Flow) -> Flow:
     # Statistics are cast to the type of the training table.
     fitted = getattr(imputer, "_fill_dtype", imputer.statistics_.dtype)
-    dtype = common_dtype(flow.features) or fitted
+    given = common_dtype(flow.features)
+    dtype = given if given is not None and given.kind == "f" else fitted
     # A column that was empty in training has no statistic, and is dropped.
     fills = [v if v != v else np.array(v, fitted)[()] for v in imputer.statistics_]
     features = [

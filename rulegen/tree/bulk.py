@@ -1,0 +1,40 @@
+"""Making nodes by the hundred thousand."""
+
+import gc
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from itertools import repeat
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Without the garbage collector, which would search every node again and again."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def many(kind: type[T], first: Sequence[Any], *others: Iterable[Any]) -> list[T]:
+    """`list(map(kind, first, *others))` for a frozen dataclass with slots.
+
+    Its own constructor takes three times as long, to get around being frozen.
+    """
+    made: list[T] = list(map(object.__new__, repeat(kind, len(first))))
+    declared: Any = kind
+    for field, values in zip(fields(declared), (first, *others), strict=True):
+        deque(map(getattr(kind, field.name).__set__, made, values), maxlen=0)
+    return made
+
+
+def scatter(into: list[T], places: Iterable[int], values: Iterable[T]) -> list[T]:
+    deque(map(into.__setitem__, places, values), maxlen=0)
+    return into
