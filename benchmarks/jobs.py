@@ -74,7 +74,7 @@ def training():
     def job(case, target=None, like=None):
         return against_sklearn("train", train, case, target, f"fit {like or case}")
 
-    for table in ("float32", "frame", "text"):
+    for table in ("iris", "iris-frame", "float32", "frame", "text"):
         case = Case(table, SMALL, "purity")
         yield job(case, 1)
         yield against_sklearn("estimator", estimator, case, 1)

@@ -59,11 +59,11 @@ def of_call(work, afterwards=lambda result: ""):
 def of_command(*arguments, once=False, **environment):
     """Of Python with these arguments. Memory is the whole process's."""
     command = [sys.executable, "-Sc", LAUNCHER, sys.executable, *map(str, arguments)]
+    # An installed package has its bytecode.
+    environment = os.environ | environment | {"PYTHONDONTWRITEBYTECODE": ""}
 
     def run():
-        done = subprocess.run(
-            command, env=os.environ | environment, capture_output=True, text=True
-        )
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
         if done.returncode:
             sys.exit(done.stderr)
         return Cost(*map(float, done.stdout.split()))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import scipy.sparse
-from sklearn.datasets import make_classification, make_friedman1
+from sklearn.datasets import load_iris, make_classification, make_friedman1
 from sklearn.feature_extraction.text import TfidfTransformer
 
 COLUMNS = 20
@@ -161,6 +161,8 @@ TABLES = {
     "wide": wide,
     "wide-frame": wide_frame,
     "sparse": sparse,
+    "iris": lambda rows: load_iris(return_X_y=True),
+    "iris-frame": lambda rows: load_iris(return_X_y=True, as_frame=True),
     "penguins": penguins,
     "flights": flights,
 }

@@ -17,8 +17,8 @@ try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import (
+        assert_all_finite,
         check_array,
-        check_consistent_length,
         check_is_fitted,
         column_or_1d,
         validate_data,
@@ -33,6 +33,12 @@ _DEFAULTS = {
     for field in (*fields(Settings), *fields(ColumnChoices))
     if field.name not in ("task", "weight")
 }
+
+
+def _is_plain(data: Any, n_dimensions: int, kinds: str) -> bool:
+    """Whether scikit-learn's checks, which outlast a small fit, would find nothing."""
+    is_array = type(data) is np.ndarray
+    return is_array and data.ndim == n_dimensions and data.dtype.kind in kinds
 
 
 class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
@@ -74,14 +80,18 @@ class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
             weights = check_array(weights, ensure_2d=False, input_name="sample_weight")
             if weights.ndim != 1:
                 raise RulegenError("sample_weight needs one number for each row.")
-        check_consistent_length(table, y, weights)
-        self.model_ = train(table, y, task=task, weight=weights, **self.get_params())
+        options = {
+            name: value
+            for name, default in _DEFAULTS.items()
+            if (value := getattr(self, name)) is not default
+        }
+        self.model_ = train(table, y, task=task, weight=weights, **options)
 
     def _table(self, X: Any, reset: bool = False) -> Any:
         """A frame as it is, with its text columns; anything else as numbers."""
         if not reset:
             check_is_fitted(self)
-        if hasattr(X, "columns"):
+        if hasattr(X, "columns") or (_is_plain(X, 2, "f") and X.size):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(
             self,
@@ -99,8 +109,10 @@ class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
             raise RulegenError(
                 f"{name} requires y to be passed, but the target y is None."
             )
+        if _is_plain(getattr(y, "values", y), 1, "iub"):
+            return y
         values = column_or_1d(y, warn=True)
-        check_array(values, ensure_2d=False, dtype=None, input_name="y")
+        assert_all_finite(values, input_name="y")
         return y if hasattr(y, "name") else values
 
 
@@ -109,14 +121,16 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         y = self._target(y)
-        check_classification_targets(y)
+        labels = np.asarray(y)
+        if labels.dtype.kind not in "iubU":
+            check_classification_targets(labels)
         self._fit(X, y, sample_weight, "classification")
-        self.classes_ = np.array(self.model_.classes, np.asarray(y).dtype)
+        self.classes_ = np.array(self.model_.classes, labels.dtype)
         return self
 
     def predict(self, X: Any) -> Array:
         table = self._table(X)
-        return self.model_.predict(table).astype(self.classes_.dtype)
+        return self.model_.predict(table).astype(self.classes_.dtype, copy=False)
 
     def predict_proba(self, X: Any) -> Array:
         table = self._table(X)

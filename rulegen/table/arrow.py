@@ -22,7 +22,8 @@ from rulegen.table.cells import (
     Typed,
     Unusable,
     Values,
-    plain,
+    indexed,
+    plain_values,
 )
 
 
@@ -101,9 +102,7 @@ def typed_cells(column: Any) -> Typed:
         column = pa.chunked_array([column])
     kind = column.type
     if pa.types.is_dictionary(kind):
-        # Arrow cannot decode a dictionary of string views, which Polars gives.
-        values = _without_views(kind.value_type)
-        return typed_cells(column.cast(pa.dictionary(pa.int32(), values)).cast(values))
+        return _decoded(column)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return _instants(column)
     if pa.types.is_decimal(kind):
@@ -121,7 +120,31 @@ def typed_cells(column: Any) -> Typed:
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         return Values(np.zeros(len(column), np.int32), [Unusable(str(kind))])
     codes, distinct = _encoded(column.cast(_without_views(kind)))
-    return Values(codes, list(map(plain, distinct.to_pylist())))
+    return Values(codes, plain_values(distinct.to_pylist()))
+
+
+def string_cells(objects: NDArray[Any]) -> Typed | None:
+    """Python objects, if each is text that UTF-8 can hold, or is missing."""
+    try:
+        column = pa.array(objects, from_pandas=True)
+    except (pa.ArrowException, UnicodeError, OverflowError):
+        return None
+    return typed_cells(column) if pa.types.is_string(column.type) else None
+
+
+def _decoded(column: Any) -> Typed:
+    """A column that is held as indices into a dictionary."""
+    # Arrow cannot decode a dictionary of string views, which Polars gives.
+    kind = _without_views(column.type.value_type)
+    whole = column.cast(pa.dictionary(pa.int32(), kind)).combine_chunks()
+    if not (pa.types.is_string(kind) or pa.types.is_large_string(kind)):
+        return typed_cells(whole.cast(kind))
+    codes = to_numpy(whole.indices)
+    if whole.indices.null_count:
+        codes = np.where(
+            to_numpy(whole.indices.is_null()), len(whole.dictionary), codes
+        )
+    return indexed(codes, [*whole.dictionary.to_pylist(), None])
 
 
 def _without_views(kind: Any) -> Any:

@@ -18,6 +18,8 @@ from rulegen.tree.dates import to_units
 # Whole numbers up to this size are exact as float64.
 EXACT = 2**53
 DAY = 86_400_000_000  # microseconds
+# The types that `plain` has nothing to do to.
+PLAIN = {str, bool, int, type(None)}
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -60,8 +62,7 @@ class Values:
     declared: bool = False
 
     def take(self, rows: Mask) -> Values:
-        codes, used = compact(self.codes[rows], len(self.distinct))
-        return Values(codes, [self.distinct[i] for i in used.tolist()], self.declared)
+        return indexed(self.codes[rows], self.distinct, self.declared)
 
     def spread(self, by_entry: Sequence[Any] | NDArray[Any], dtype: Any) -> Any:
         """An array by row, from one item for each entry of `distinct`."""
@@ -108,77 +109,23 @@ def compact(codes: NDArray[Any], n_codes: int) -> tuple[NDArray[Any], NDArray[An
     return (np.cumsum(present, dtype=np.int32) - 1).take(codes), used
 
 
+def indexed(
+    codes: NDArray[Any], entries: Sequence[Any], declared: bool = False
+) -> Values:
+    """Row i holds `entries[codes[i]]`, where some entries may be on no row."""
+    codes, used = compact(codes, len(entries))
+    return Values(codes, [entries[i] for i in used.tolist()], declared)
+
+
 def is_missing(cells: Typed) -> Mask:
     mask: Mask
-    if isinstance(cells, Values):
+    if not isinstance(cells, Values):
+        mask = np.isnan(cells.values)
+    elif None in cells.distinct:
         mask = cells.spread([value is None for value in cells.distinct], bool)
     else:
-        mask = np.isnan(cells.values)
+        mask = np.zeros(len(cells.codes), bool)
     return mask
-
-
-def from_array(array: NDArray[Any]) -> Typed:
-    """One column held by NumPy."""
-    if np.ma.isMaskedArray(array):
-        return from_objects(array.tolist())
-    match array.dtype.kind:
-        case "f":
-            return Numbers(array)
-        case "i" | "u":
-            return Numbers(array, as_integers=True)
-        case "b":
-            codes, used = compact(array.astype(np.uint8), 2)
-            return Values(codes, [bool(code) for code in used])
-        case "M":
-            micros = array.astype("datetime64[us]").view(np.int64)
-            return Instants(np.where(np.isnat(array), np.nan, micros))
-        case "m":
-            return from_objects(array.astype("timedelta64[us]").tolist())
-        case "U" if few := _few_strings(array):
-            return few
-        case "O" if strings := _factorized(array):
-            return strings
-    return from_objects(array.tolist())
-
-
-def _few_strings(array: NDArray[Any]) -> Values | None:
-    """Labels, typically. Comparing with each is quicker than making Python strings."""
-    distinct = np.unique(array[:1000]).tolist()
-    if len(distinct) > 8:
-        return None
-    codes = np.full(len(array), -1, np.int8)
-    for code, value in enumerate(distinct):
-        codes += (array == value).view(np.int8) * np.int8(code + 1)
-    return None if (codes < 0).any() else Values(codes, distinct)
-
-
-def _factorized(array: NDArray[Any]) -> Values | None:
-    """Text with gaps, by pandas' own hash table where pandas is loaded anyway."""
-    pandas = sys.modules.get("pandas")
-    if pandas is None or pandas.api.types.infer_dtype(array) != "string":
-        return None
-    codes, found = pandas.factorize(array)
-    distinct = list(map(plain, found))
-    if (codes < 0).any():
-        distinct.append(None)
-    return Values(codes % len(distinct), distinct)
-
-
-def from_objects(objects: Iterable[Any]) -> Typed:
-    """One column of Python objects."""
-    items = list(objects)
-    types = set(map(type, items))
-    if types <= {float, np.float64, np.float32, type(None)}:
-        return Numbers(np.array(items, dtype=np.float64))
-    if not types <= {str, int, type(None)}:
-        items = list(map(plain, items))
-        types = set(map(type, items))
-    # True equals 1 and 1.0 as a key, so a column that mixes them is keyed by type too.
-    mixed = bool in types and not types.isdisjoint((int, float))
-    keys = list(zip(items, map(type, items), strict=True)) if mixed else items
-    places = {key: code for code, key in enumerate(dict.fromkeys(keys))}
-    codes = np.fromiter(map(places.__getitem__, keys), np.int32, len(keys))
-    return Values(codes, [key[0] for key in places] if mixed else list(places))
 
 
 @dataclass(frozen=True)
@@ -193,7 +140,7 @@ class Unusable:
 
 def plain(value: Any) -> Any:
     """The value as None or a built-in str, bool, int, float, date or datetime."""
-    if value is None or type(value) in (str, bool, int):
+    if type(value) in PLAIN:
         return value
     if isinstance(value, float | np.floating):
         return None if math.isnan(value) else float(value)
@@ -211,6 +158,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, int):
         return int(value)
     return value if isinstance(value, datetime.date) else Unusable(type(value).__name__)
+
+
+def plain_values(values: list[Any]) -> list[Any]:
+    return values if set(map(type, values)) <= PLAIN else list(map(plain, values))
 
 
 def microseconds(moment: datetime.date) -> float:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -94,14 +95,21 @@ def encoded(cells: Typed, column: Column) -> NDArray[Any]:
     """The result of `conformed`, as a column of the matrix."""
     values: NDArray[Any]
     if isinstance(cells, Values):
-        codes = [_code(value, column.categories) for value in cells.distinct]
-        values = cells.spread(codes, np.float64)
+        values = cells.spread(_codes(cells.distinct, column.categories), np.float64)
     else:
         values = cells.values // DAY if column.kind == "date" else cells.values
     return values
 
 
-def _code(value: Any, categories: tuple[Any, ...]) -> float:
+def _codes(values: list[Any], categories: tuple[Any, ...]) -> list[float]:
+    if len(categories) > 8 * len(values):
+        return [code_of(value, categories) for value in values]
+    codes: dict[Any, float] = dict(zip(categories, count(), strict=False))
+    codes[None] = np.nan
+    return list(map(codes.get, values, repeat(UNSEEN)))
+
+
+def code_of(value: Any, categories: tuple[Any, ...]) -> float:
     if value is None:
         return np.nan
     if not categories or isinstance(value, str) != isinstance(categories[0], str):

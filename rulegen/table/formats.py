@@ -14,6 +14,7 @@ from rulegen.table.frames import from_arrow
 from rulegen.table.jsonlines import read_json_lines
 from rulegen.table.opening import LocalFile, as_utf8, explained, unpacked
 from rulegen.table.table import Table, row_place
+from rulegen.table.totals import without_totals
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # An object that opens the file, or that is all of one of its first lines.
@@ -25,8 +26,9 @@ def read_file(
 ) -> Iterator[Table]:
     """The file as one table, or as one or more of about `batch_bytes` each."""
     local = unpacked(source)
+    read = partial(_read, local, reading, batch_bytes)
     with explained(local.name):
-        yield from _read(local, reading, batch_bytes)
+        yield from without_totals(read(), read)
 
 
 def _read(

@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 
 from rulegen.errors import RulegenError
+from rulegen.table.arrays import from_array, from_objects
 from rulegen.table.cells import (
     Instants,
     Numbers,
     Typed,
     Values,
-    compact,
-    from_array,
-    from_objects,
-    plain,
+    indexed,
+    plain_values,
 )
 from rulegen.table.encoded import Matrix
 from rulegen.table.table import Table, counted
+
+# Copying this many cells is quicker than asking pandas for a few columns.
+_FEW_CELLS = 50_000
 
 
 def in_memory(data: Any, names: Sequence[str] | None) -> Table:
@@ -165,7 +167,21 @@ def _data_frame(frame: Any, names: Sequence[str] | None) -> Table:
         len(frame),
         lambda i: _column(frame[own[i]] if unique else frame.iloc[:, i]),
         naming="own" if names or own != list(range(len(own))) else "numbered",
+        matrix=_frame_matrix(frame),
     )
+
+
+def _frame_matrix(frame: Any) -> Matrix | None:
+    """A frame of plain numbers in one piece, if pandas has it so or it is small."""
+    types = set(frame.dtypes.tolist())
+    if not types or not all(isinstance(t, np.dtype) and t.kind in "fiu" for t in types):
+        return None
+    if frame.size > _FEW_CELLS:
+        row = frame.iloc[:1]
+        # Each call makes a new array, unless the frame is one block of memory.
+        if len(types) > 1 or not np.may_share_memory(row.to_numpy(), row.to_numpy()):
+            return None
+    return float_matrix(frame.to_numpy())
 
 
 def _mapping(columns: Mapping[Any, Any], names: Sequence[str] | None) -> Table:
@@ -222,12 +238,10 @@ def _column(values: Any) -> Typed:
 
 def _extension_array(array: Any) -> Typed:
     if array.dtype.name == "category":
-        # The code of a missing value is -1, which picks the None at the end.
-        distinct = [*map(plain, array.categories.tolist()), None]
-        codes, used = compact(
-            array.codes.astype(np.int32) % len(distinct), len(distinct)
-        )
-        return Values(codes, [distinct[i] for i in used.tolist()], declared=True)
+        distinct = [*plain_values(array.categories.tolist()), None]
+        codes = array.codes.astype(np.int32)
+        codes[codes < 0] = len(distinct) - 1
+        return indexed(codes, distinct, declared=True)
     if hasattr(array, "__arrow_array__"):
         import pyarrow as pa
 

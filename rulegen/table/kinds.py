@@ -2,8 +2,10 @@
 
 import datetime
 import math
+import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -29,7 +31,7 @@ from rulegen.table.cells import (
     whole,
 )
 from rulegen.table.strays import note_if_unconverted, refuse_strays
-from rulegen.table.table import Site, listed, loosely, quoted
+from rulegen.table.table import Site, listed, quoted
 from rulegen.tree.columns import Column, Kind
 
 _INT64 = range(-(2**63), 2**63)
@@ -83,9 +85,12 @@ def encode(
     if categorical and isinstance(cells, Numbers):
         cells = as_values(cells)
     if isinstance(cells, Values):
-        cells = Values(cells.codes, list(map(whole, cells.distinct)))
-        _check_categories(cells, site)
+        is_text = set(map(type, cells.distinct)) <= {str, type(None)}
+        if not is_text:
+            cells = _whole_categories(cells, site)
         categories, codes = ranked(cells)
+        if is_text:
+            _note_look_alikes(categories, site)
         values = cells.spread(np.where(codes < 0, np.nan, codes), np.float64)
         kind = "category"
         if categories and type(categories[0]) is bool:
@@ -112,9 +117,11 @@ def encode(
 
 def ranked(cells: Values) -> tuple[list[Any], NDArray[np.int32]]:
     """The sorted values, and each distinct entry's index among them, or -1 if missing."""
-    ordered = sorted(set(cells.distinct) - {None})
-    ranks = {value: rank for rank, value in enumerate(ordered)}
-    return ordered, np.array([ranks.get(v, -1) for v in cells.distinct], dtype=np.int32)
+    ranks: dict[Any, int] = dict.fromkeys(cells.distinct, -1)
+    ranks.pop(None, -1)
+    ordered = sorted(ranks)
+    ranks.update(zip(ordered, count(), strict=False))
+    return ordered, np.fromiter(map(ranks.get, cells.distinct, repeat(-1)), np.int32)
 
 
 def as_floats(cells: Values) -> Floats:
@@ -151,7 +158,7 @@ def require(
 def _of_one_type(cells: Values, site: Site, categorical: bool) -> Typed:
     types = set(map(type, cells.distinct)) - {type(None)}
     if types == {str}:
-        if not categorical:
+        if not categorical and not cells.declared:
             note_if_unconverted(cells, site)
         return cells
     if types == {bool} or (types == {int} and (categorical or cells.declared)):
@@ -181,23 +188,40 @@ def _of_one_type(cells: Values, site: Site, categorical: bool) -> Typed:
     return Values(cells.codes, [v if v is None else spell(v) for v in cells.distinct])
 
 
-def _check_categories(cells: Values, site: Site) -> None:
+def _whole_categories(cells: Values, site: Site) -> Values:
+    cells = Values(cells.codes, list(map(whole, cells.distinct)))
     require(
         cells,
         site,
-        lambda value: isinstance(value, str)
-        or (isinstance(value, int) and value in _INT64),
+        lambda value: isinstance(value, int) and value in _INT64,
         "cannot be a category, which is text or a 64-bit whole number. Convert the "
         "column to text.",
     )
-    spellings: dict[str, set[str]] = {}
-    for value in cells.distinct:
-        if isinstance(value, str):
-            spellings.setdefault(loosely(value), set()).add(value)
-    alike = sorted(sorted(group) for group in spellings.values() if len(group) > 1)
-    if alike:
-        shown = "; ".join(map(listed, alike[:3]))
-        more = f"; and {len(alike) - 3:,} more" if len(alike) > 3 else ""
-        site.note(
-            f"has categories that differ only in case or spaces, kept apart: {shown}{more}."
-        )
+    return cells
+
+
+def _note_look_alikes(categories: Sequence[str], site: Site) -> None:
+    # NFKC joins a letter to its accent, and makes full-width letters plain.
+    normal = map(unicodedata.normalize, repeat("NFKC"), categories)
+    keys = list(map(str.strip, map(str.casefold, normal)))
+    if len(set(keys)) == len(keys):
+        return
+    spellings: dict[str, list[str]] = {}
+    for key, category in zip(keys, categories, strict=True):
+        spellings.setdefault(key, []).append(category)
+    alike = [group for group in spellings.values() if len(group) > 1]
+    more = f"; and {len(alike) - 3:,} more" if len(alike) > 3 else ""
+    site.note(
+        "has categories that differ only in case, spaces or Unicode form, kept apart: "
+        f"{'; '.join(map(_told_apart, alike[:3]))}{more}."
+    )
+
+
+def _told_apart(spellings: Sequence[str]) -> str:
+    """An accent that is a character of its own is shown by its number."""
+    return listed(
+        [
+            "".join(ascii(c)[1:-1] if unicodedata.combining(c) else c for c in spelling)
+            for spelling in spellings
+        ]
+    )

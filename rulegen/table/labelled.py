@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from rulegen.table.cells import Cells, Mask, Numbers, Typed, is_missing
+from rulegen.table.cells import Cells, Mask, Typed, is_missing
 from rulegen.table.frames import one_column
-from rulegen.table.table import Site, Table, counted, loosely, quoted
-
-_TOTALS = ("total", "totals", "grand total", "sum", "合计", "总计")
+from rulegen.table.table import Site, Table, counted, quoted
 
 
 def given_column(table: Table, given: Any, role: str) -> tuple[int | None, str, Cells]:
@@ -22,38 +20,37 @@ def given_column(table: Table, given: Any, role: str) -> tuple[int | None, str, 
     return None, name, one_column(given, role, table.n_rows)
 
 
+class Unlabelled:
+    """The rows without a target, of one table or of its batches."""
+
+    def __init__(self) -> None:
+        self.n_rows = self._count = 0
+        self._first = ""
+
+    def kept(self, labels: Typed, table: Table) -> Mask | None:
+        """The rows to keep, or None for all of them."""
+        dropped = is_missing(labels)
+        count = int(np.count_nonzero(dropped))
+        if count and not self._count:
+            self._first = table.place(int(dropped.argmax()))
+        self.n_rows, self._count = self.n_rows + table.n_rows, self._count + count
+        return ~dropped if count else None
+
+    def notes(self, site: Site) -> list[str]:
+        """Refuses a table in which no row has a target."""
+        if self._count == self.n_rows:
+            raise site.error("the target is missing in every row.")
+        if not self._count:
+            return []
+        return [
+            f"Left out {counted(self._count, 'row')} with no {quoted(site.name)}; "
+            f"the first is {self._first}."
+        ]
+
+
 def labelled_rows(labels: Typed, site: Site) -> Mask | None:
     """The rows to keep, or None for all of them. Notes those left out."""
-    table = site.table
-    dropped = is_missing(labels)
-    if count := int(np.count_nonzero(dropped)):
-        if count == table.n_rows:
-            raise site.error("the target is missing in every row.")
-        site.notes.append(
-            f"Left out {counted(count, 'row')} with no {quoted(site.name)}; the first "
-            f"is {table.place(int(dropped.argmax()))}."
-        )
-    if _ends_in_totals(table, labels):
-        site.notes.append(
-            f"Left out {table.place(table.n_rows - 1)}, which holds totals."
-        )
-        dropped[-1] = True
-    elif not count:
-        return None
-    return ~dropped
-
-
-def _ends_in_totals(table: Table, labels: Typed) -> bool:
-    """Whether a file's last row is headed "Total" and its target is the sum of the rest."""
-    if (
-        not table.source
-        or table.arrow is None
-        or not isinstance(labels, Numbers)
-        or table.n_rows < 3
-    ):
-        return False
-    heading = loosely(str(table.arrow.column(0)[-1])).rstrip(":：")
-    values = labels.values
-    return heading in _TOTALS and bool(
-        np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3)
-    )
+    unlabelled = Unlabelled()
+    kept = unlabelled.kept(labels, site.table)
+    site.notes.extend(unlabelled.notes(site))
+    return kept

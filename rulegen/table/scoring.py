@@ -11,9 +11,9 @@ from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.table.conform import Surprises, conformed, encoded
 from rulegen.table.encoded import Rows
-from rulegen.table.frames import float_matrix
-from rulegen.table.labelled import given_column, labelled_rows
+from rulegen.table.labelled import Unlabelled, given_column
 from rulegen.table.raw import raw_column
+from rulegen.table.shortcuts import are_plain_numbers, ready_rows
 from rulegen.table.sources import load
 from rulegen.table.table import Site, Table, counted
 from rulegen.table.targets import quantities
@@ -30,13 +30,15 @@ class RowReader:
         self._columns = columns
         self._n_inputs = n_inputs
         self._reading = reading
-        self._surprises = [Surprises(column) for column in columns]
-        self._remarks: list[list[str]] = [[] for _ in columns]
+        # By index in `columns`, from the first batch that needs reading.
+        self._surprises: dict[int, Surprises] = {}
+        self._remarks: dict[int, list[str]] = {}
 
     def read(self, table: Table) -> Rows:
         columns = self._columns
         places = _places(table, columns, self._n_inputs)
-        if table.matrix is not None and _are_plain_numbers(columns, self._reading):
+        is_ready = table.matrix is not None and not self._reading.missing
+        if is_ready and are_plain_numbers(columns):
             return Rows(table.matrix, np.array(places, dtype=np.int64))
         values = np.empty((table.n_rows, len(columns)), order="F")
 
@@ -45,8 +47,9 @@ class RowReader:
             site = Site(table, column.name, [])
             cells = conformed(table.cells(places[slot]), column, site, self._reading)
             values[:, slot] = encoded(cells, column)
-            self._surprises[slot].add(cells, values[:, slot])
-            self._remarks[slot] = self._remarks[slot] or site.notes
+            self._remarks[slot] = self._remarks.get(slot) or site.notes
+            found = self._surprises.setdefault(slot, Surprises(column))
+            found.add(cells, values[:, slot])
 
         if table.n_rows:
             in_parallel(fill, range(len(columns)), table.threads)
@@ -54,8 +57,11 @@ class RowReader:
 
     def notes(self) -> list[str]:
         """On all the rows read so far."""
-        pairs = zip(self._remarks, self._surprises, strict=True)
-        return [note for remarks, found in pairs for note in remarks + found.notes()]
+        return [
+            note
+            for slot, found in sorted(self._surprises.items())
+            for note in self._remarks[slot] + found.notes()
+        ]
 
 
 def read_rows(
@@ -67,20 +73,16 @@ def read_rows(
     labels: Any = None,
 ) -> Rows:
     """`labels` are the target's values, where the table does not hold them."""
-    if (
-        target is None
-        and reading.names is None
-        and _are_plain_numbers(columns, reading)
-    ):
-        # The short way, as scoring one row of an array takes only microseconds.
-        matrix = float_matrix(data)
-        if matrix is not None and matrix.shape[1] == n_inputs:
-            return Rows(matrix, np.array([c.position for c in columns], dtype=np.int64))
+    is_bare = target is None and reading.names is None and not reading.missing
+    if is_bare and (rows := ready_rows(data, columns, n_inputs)):
+        return rows
     table = load(data, reading)
     notes = list(table.notes)
     outcome = None
     if target is not None:
-        table, outcome = _with_target(table, target, labels, reading, notes)
+        truths = TargetReader(target, labels, reading)
+        table, outcome = truths.read(table)
+        notes += truths.notes(table)
     reader = RowReader(columns, n_inputs, reading)
     rows = reader.read(table)
     return Rows(rows.values, rows.places, outcome, (*notes, *reader.notes()))
@@ -103,12 +105,6 @@ def raw_cells(
     ]
 
 
-def _are_plain_numbers(columns: Sequence[Column], reading: Reading) -> bool:
-    return not reading.missing and all(
-        column.kind == "number" and not column.markers for column in columns
-    )
-
-
 def _places(table: Table, columns: Sequence[Column], n_inputs: int) -> list[int]:
     if not table.names and not table.n_rows:
         return [0] * len(columns)
@@ -127,28 +123,44 @@ def _places(table: Table, columns: Sequence[Column], n_inputs: int) -> list[int]
     return [column.position for column in columns]
 
 
-def _with_target(
-    table: Table, target: Target, labels: Any, reading: Reading, notes: list[str]
-) -> tuple[Table, NDArray[Any]]:
-    """The rows that have a target, and their target."""
-    if not table.n_rows:
-        raise RulegenError(f"{table.title} has no rows to score.")
-    given = labels
-    if labels is None:
-        # An array that holds its target has the stand-in names that training gave it.
-        given, table = target.name, replace(table, naming="own")
-    site = Site(table, target.name, notes)
-    column = _as_column(target)
-    cells = conformed(given_column(table, given, "target")[2], column, site, reading)
-    if (kept := labelled_rows(cells, site)) is not None:
-        table, cells = table.take(kept), cells.take(kept)
-    if not target.classes:
-        return table, quantities(cells, replace(site, table=table), "target")
-    codes = encoded(cells, column)
-    surprises = Surprises(column)
-    surprises.add(cells, codes)
-    notes += surprises.notes()
-    return table, codes.astype(np.int32)
+class TargetReader:
+    """Reads the true answers of one table, or of its batches.
+
+    `labels` names their column or gives them. By default it has the target's name.
+    """
+
+    def __init__(self, target: Target, labels: Any, reading: Reading) -> None:
+        self._target, self._labels, self._reading = target, labels, reading
+        self._column = _as_column(target)
+        self._surprises, self._unlabelled = Surprises(self._column), Unlabelled()
+        self._remarks: list[str] = []
+
+    def read(self, table: Table) -> tuple[Table, NDArray[Any]]:
+        """The rows that have a target, and their target."""
+        column, given = self._column, self._labels
+        if not table.n_rows:
+            return table, np.empty(0, np.int32)
+        if given is None:
+            # An array that holds its target has the stand-in names that training gave it.
+            given, table = column.name, replace(table, naming="own")
+        site = Site(table, column.name, [])
+        given = given_column(table, given, "target")[2]
+        cells = conformed(given, column, site, self._reading)
+        self._remarks = self._remarks or site.notes
+        if (kept := self._unlabelled.kept(cells, table)) is not None:
+            table, cells = table.take(kept), cells.take(kept)
+        if not self._target.classes:
+            return table, quantities(cells, replace(site, table=table), "target")
+        codes = encoded(cells, column)
+        self._surprises.add(cells, codes)
+        return table, codes.astype(np.int32)
+
+    def notes(self, last: Table) -> list[str]:
+        """On all the rows read. Refuses a table in which none had a target."""
+        if not self._unlabelled.n_rows:
+            raise RulegenError(f"{last.title} has no rows to score.")
+        left_out = self._unlabelled.notes(Site(last, self._column.name, []))
+        return [*self._remarks, *left_out, *self._surprises.notes()]
 
 
 def _as_column(target: Target) -> Column:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -142,7 +143,18 @@ def _passes_through(table: Table, plan: Plan, reading: Reading, few: bool) -> bo
         return True
     if table.matrix is None or plan.categorical or reading.missing or few:
         return False
-    return table.naming == "none" or not any(map(_IDENTIFIER.search, table.names))
+    if table.naming == "none":
+        return True
+    # Otherwise no column may be one to leave out.
+    matrix = table.matrix
+    gaps = np.isnan(matrix[0]).nonzero()[0]
+    is_empty = (np.isnan(matrix[:, index]).all() for index in gaps)
+    return not (_has_identifier(tuple(table.names)) or any(is_empty))
+
+
+@lru_cache(maxsize=4)
+def _has_identifier(names: tuple[str, ...]) -> bool:
+    return any(map(_IDENTIFIER.search, names))
 
 
 def _as_they_are(table: Table, plan: Plan) -> tuple[tuple[Column, ...], Matrix]:
@@ -196,11 +208,13 @@ def _encoded(
 def _reason_to_leave_out(cells: Typed, site: Site, forced: bool) -> str | None:
     if forced:
         return None
-    gaps = int(is_missing(cells).sum())
+    gaps = np.count_nonzero(is_missing(cells))
     present = site.table.n_rows - gaps
     if not present:
         return "it is empty."
     if isinstance(cells, Values):
+        if len(cells.distinct) < present:
+            return None
         distinct = set(cells.distinct) - {None}
         different = len(distinct) if type(next(iter(distinct))) is str else 0
     elif isinstance(cells, Numbers) and _IDENTIFIER.search(site.name):

@@ -13,7 +13,6 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 
 from rulegen.check.probes import probe_rows
-from rulegen.cli import predict
 from rulegen.cli.main import main
 from rulegen.options.tables import Reading
 from rulegen.predictor import Predictor
@@ -99,7 +98,7 @@ def test_input_is_never_overwritten(run, file):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(predict, "_BATCH_BYTES", 1)
+    monkeypatch.setattr("rulegen.pushdown.files.BATCH_BYTES", 1)
     monkeypatch.setattr("rulegen.table.delimited._BLOCK", 256)
 
 
@@ -109,6 +108,15 @@ def test_batches_share_what_the_first_settled(run, file, small_batches):
     rows = list(csv.DictReader(io.StringIO(result.stdout)))
     assert [row["prediction"] for row in rows] == ["low"] * 201 + ['so, "high"']
     assert result.stderr.count("is missing in 100 rows") == 1
+
+
+@pytest.mark.parametrize(
+    ("footer", "n_rows"), [('Total,"1,500.0"', 600), ("Total,7", 601), ("c,1500", 601)]
+)
+def test_a_last_row_of_totals_is_not_scored(footer, n_rows, run, file, small_batches):
+    result = run(file("z,x\n" + "Total,2\nTotal,3\n" * 300 + footer + "\n"))
+    assert len(result.stdout.splitlines()) == 1 + n_rows
+    assert ("line 602, which holds totals" in result.stderr) == (n_rows == 600)
 
 
 def test_late_fault_leaves_the_old_output(run, file, small_batches):

@@ -192,3 +192,27 @@ def test_one_column_does_not_serve_two_names():
     dataset = training({"a": [1], "A": [2], "y": ["p"]})
     with pytest.raises(RulegenError, match='no column "A"'):
         scoring({"a": [1]}, dataset)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [NUMBER, DATE, BOOLEAN, CODES, INTEGERS, CLEANED, replace(NUMBER, markers=("-9",))],
+)
+def test_a_dict_is_read_as_a_list_of_one_dict_is(column):
+    def outcome(data):
+        try:
+            return read(data, column)
+        except RulegenError as error:
+            return str(error)
+
+    numbers = (0, 1, 12, -9, 1.0, 2**60 + 1, 10**400, np.float32(0.1), np.int64(1))
+    others = (None, np.nan, pd.NA, True, date(2024, 3, 1), "a", " a ", "?", "7", "")
+    for row in ({}, {"X": 1}, *({"x": value} for value in numbers + others)):
+        assert outcome(row | {"other": 0}) == outcome([row | {"other": 0}]), row
+
+
+@pytest.mark.parametrize("n_known", [3, 500])
+def test_few_values_are_found_among_many_categories(n_known):
+    column = Column("x", "category", 0, tuple(f"k{i:03}" for i in range(n_known)))
+    cells = ["k002", None, "a", "k0015", "z", "k000"]
+    assert read({"x": cells}, column) == ["k002", None, *["<unseen>"] * 3, "k000"]
