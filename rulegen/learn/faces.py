@@ -23,6 +23,9 @@ class Ranked(Protocol):
     @property
     def typical_values(self) -> Array: ...
 
+    @property
+    def is_whole(self) -> Array: ...
+
 
 class Growing(Protocol):
     """The deepest level of a tree. `Frontier` says what each member does."""

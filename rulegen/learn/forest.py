@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulegen.jit import in_parallel
 from rulegen.learn.freeze import Finished, finish, freeze_all, settle
 from rulegen.learn.grow import grow, side_by_side
 from rulegen.learn.presort import Presorted
@@ -20,6 +19,7 @@ from rulegen.learn.recipe import Recipe
 from rulegen.routes import Array, reach_leaves
 from rulegen.scores import Scores, score_answers
 from rulegen.table.encoded import Matrix
+from rulegen.threads import in_parallel
 from rulegen.tree.columns import Target
 from rulegen.tree.combine import Combine
 from rulegen.tree.model import TreeModel

@@ -7,23 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulegen.jit import kernel
 from rulegen.learn.faces import Ranked
-from rulegen.learn.grown import Grown, spread
+from rulegen.learn.grown import Grown
 from rulegen.learn.kernels.layout import SUMS, WEIGHT
 from rulegen.learn.recipe import Recipe
-from rulegen.learn.thresholds import readable_thresholds
+from rulegen.learn.thresholds import readable_thresholds, rounding_of
 from rulegen.packed import Census, PackedTree, Packing
-from rulegen.routes import (
-    COLUMN,
-    MISSING,
-    TABLE_END,
-    TABLE_START,
-    UNSEEN,
-    Array,
-    Routes,
-    reach_leaves,
-)
-from rulegen.table.encoded import Matrix
+from rulegen.routes import COLUMN, MISSING, Array, Routes, branch_of, reach_leaves
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.model import SizeScore, Training, TreeModel
 
@@ -42,47 +33,27 @@ class Finished(NamedTuple):
 
 def settle(grown: Grown, recipe: Recipe, root: Ranked) -> Grown:
     """Give each split its final threshold and its final branch for missing values."""
-    links, thresholds, table = grown.routes
-    links, thresholds = links.copy(), thresholds.copy()
-    columns = links[:, COLUMN]
-    cuts = ((columns >= 0) & ~np.isnan(grown.neighbours[:, 1])).nonzero()[0]
-    tested = np.bincount(columns[cuts]).nonzero()[0]
-    kinds = [recipe.data.columns[column].kind for column in tested.tolist()]
-    for kind in set(kinds):
-        is_of_kind = np.zeros(len(root.columns), bool)
-        is_of_kind[tested] = [kind == other for other in kinds]
-        at = cuts[is_of_kind[columns[cuts]]]
-        low, high = grown.neighbours[at, 0], grown.neighbours[at, 1]
-        is_whole = (low == np.floor(low)) & (high == np.floor(high))
-        is_whole &= _whole_columns(recipe.data.values, columns[at][is_whole])[
-            columns[at]
-        ]
-        thresholds[at] = readable_thresholds(low, high, kind, is_whole)
-
-    typical = np.append(root.typical_values, np.nan)[columns]
-    is_filled, is_category = ~np.isnan(typical), np.isnan(thresholds)
-    sides = np.where(is_category, links[:, UNSEEN], typical > thresholds)
-    if len(table):
-        at = (is_filled & is_category).nonzero()[0]
-        sizes = links[at, TABLE_END] - links[at, TABLE_START]
-        nodes, listed = at.repeat(sizes), table[spread(links[at, TABLE_START], sizes)]
-        is_typical = listed[:, 0] == typical[nodes]
-        sides[nodes[is_typical]] = listed[is_typical, 1]
-    np.copyto(links[:, MISSING], sides, where=is_filled)
-    return replace(grown, routes=Routes(links, thresholds, table))
+    links, _, table = grown.routes
+    tested, columns = grown.tested_columns(), recipe.data.columns
+    roundings = np.zeros(len(columns) + 1, np.int8)  # a leaf's column, -1, is the last
+    roundings[tested] = [
+        rounding_of(columns[c].kind, root.is_whole[c]) for c in tested.tolist()
+    ]
+    thresholds = readable_thresholds(grown.neighbours, roundings[links[:, COLUMN]])
+    routes = Routes(links.copy(), thresholds, table)
+    _follow_typical(*routes, np.ascontiguousarray(root.typical_values))
+    return replace(grown, routes=routes)
 
 
-def _whole_columns(values: Matrix, asked: Array) -> Array:
-    """By column: whether it holds only whole numbers. Right for those `asked` about."""
-    is_whole = np.ones(values.shape[1], bool)
-    if isinstance(values, np.ndarray):
-        for column in np.bincount(asked).nonzero()[0]:
-            is_whole[column] = not (
-                values[:, column] > np.floor(values[:, column])
-            ).any()
-    elif len(asked):
-        is_whole[values.indices[values.data > np.floor(values.data)]] = False
-    return is_whole
+@kernel
+def _follow_typical(
+    links: Array, thresholds: Array, table: Array, typical: Array
+) -> None:
+    """In a column that had no missing value, one goes as its typical value would."""
+    for node in range(len(links)):
+        x = typical[links[node, COLUMN]] if links[node, COLUMN] >= 0 else np.nan
+        if x == x:
+            links[node, MISSING] = branch_of(links, thresholds, table, node, x)
 
 
 def freeze(
@@ -111,10 +82,8 @@ def finish_counting(
     grown: Grown, recipe: Recipe, root: Ranked, rows_by_leaf: Callable[[], Array]
 ) -> Finished:
     """`rows_by_leaf` counts each leaf's rows by class, where weights hide their number."""
-    is_split = grown.is_split
-    columns = grown.routes.links[is_split, COLUMN]
-    tested = np.bincount(columns).nonzero()[0]
-    gains = np.bincount(columns, grown.gains[is_split])[tested]
+    tested = grown.tested_columns()
+    gains = np.bincount(grown.routes.links[:, COLUMN] + 1, grown.gains)[tested + 1]
     weighted = bool(len(recipe.weights)) or (
         recipe.policy.shares_missing
         and not np.isfinite(root.typical_values[tested]).all()

@@ -5,24 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulegen.jit import in_parallel
 from rulegen.learn.kernels import division, slots
 from rulegen.learn.kernels.candidates import Search, Workspace, make_workspace
 from rulegen.learn.kernels.layout import (
-    DROPPED,
     MULTIWAY,
     N_CATEGORIES,
-    N_FIELDS,
-    NO_ROW,
     SCORE,
     SUMS,
     Level,
+    no_splits,
 )
 from rulegen.learn.kernels.search import search_strips
 from rulegen.learn.presort import Presorted
 from rulegen.learn.recipe import Recipe
 from rulegen.learn.sharing import share_slots
 from rulegen.routes import Array
+from rulegen.threads import in_parallel
 
 # Sharing rows between branches multiplies them. This many cells at one depth is 4 GB.
 MAX_SHARED_CELLS = 250_000_000
@@ -48,7 +46,6 @@ class Frontier:
         self._entries = root.entries
         self._spans = root.spans
         self._move: Move | None = None
-        self._scratch: list[tuple[Workspace, Array]] = []
         self._n_categories = int(root.columns[:, N_CATEGORIES].max(initial=0))
         n_rows = recipe.data.values.shape[0]
         by_row = (recipe.labels, recipe.y, recipe.weights)
@@ -58,6 +55,7 @@ class Frontier:
         else:
             self.level = self._select(np.atleast_2d(used), by_row)
         slots.tally_roots(self.level, self._policy)
+        self._measure()
         has_subsets = self._n_categories and recipe.policy.category_split != MULTIWAY
         n_listed = len(self.level.rows) if has_subsets else 0
         self.groups = np.empty((len(root.spans), n_listed), np.int32)
@@ -99,7 +97,7 @@ class Frontier:
                 self._scatter(move, move.first_copy, spans, is_open)
         # A task is one strip, divided and then searched while it is still in the cache,
         # or several if they are short.
-        longest = int((spans[:, -1] - spans[:, 0]).max()) + 1
+        longest = self._longest * self.level.starts.item(-1) // self._n_slots + 1
         threads = 1 if longest * n_strips < MIN_TASK else self._threads
         # Logarithms make some columns far slower than others, so tasks are then smaller.
         most = MAX_TASK if self._policy.squared else MAX_TASK // 8
@@ -107,12 +105,13 @@ class Frontier:
         n_tasks = -(-n_strips // size)
         # Tasks that run in order can add to one result.
         n_results = n_tasks if threads > 1 else 1
-        found = np.full((n_results, n_nodes, N_FIELDS), -1.0)
-        averages = np.zeros((n_results, n_nodes, 2))
+        found, averages = no_splits(n_results, n_nodes), np.zeros(
+            (n_results, n_nodes, 2)
+        )
 
         def work(task: int) -> None:
             strips = slice(task * size, (task + 1) * size)
-            workspace, spare = self._borrow(longest)
+            workspace, spare = self._borrow()
             if move is not None and move.first_copy is None:
                 division.partition_two_way(
                     self._entries,
@@ -147,10 +146,10 @@ class Frontier:
         """Move down. Returns the rows on either side of each threshold."""
         root, level, policy = self._root, self.level, self._policy
         first_child = np.zeros(len(n_children) + 1, np.int64)
-        n_children.cumsum(out=first_child[1:])
+        np.add.accumulate(n_children, out=first_child[1:])
         n_slots = level.starts.item(-1)
-        child_of = np.full(n_slots, DROPPED, np.int32)
-        neighbours = np.full((len(splits), 2), NO_ROW, np.int64)
+        child_of = np.empty(n_slots, np.int32)
+        neighbours = np.empty((len(splits), 2), np.int64)
         tasks = [(0, len(splits))]
         if self._threads > 1 and n_slots > MIN_TASK:
             ends = np.linspace(0, n_slots, 2 * self._threads, endpoint=False)
@@ -226,23 +225,29 @@ class Frontier:
         self._spans[:, :-1], self._spans[:, -1] = cursors, ends[:, -1]
         self._entries = np.empty(ends[-1, -1], np.uint64)
         scatter(self._entries)
+        self._measure()
 
     def _level(
         self, starts: Array, rows: Array, labels: Array, y: Array, weights: Array
     ) -> Level:
         n_nodes = len(starts) - 1
         totals = np.zeros((n_nodes, SUMS + (self._policy.n_classes or 2)))
-        zeros = np.zeros((2, n_nodes))
-        return Level(starts, rows, labels, y, weights, totals, zeros[0], zeros[1])
+        centres, costs = np.zeros(n_nodes), np.zeros(n_nodes)
+        return Level(starts, rows, labels, y, weights, totals, centres, costs)
 
-    def _borrow(self, n_entries: int) -> tuple[Workspace, Array]:
+    def _measure(self) -> None:
+        """Note the longest strip. Until rows are shared, strips only grow shorter."""
+        self._longest = max(
+            (self._spans[:, -1] - self._spans[:, 0]).tolist(), default=0
+        )
+        self._n_slots = max(1, self.level.starts.item(-1))
+        self._scratch: list[tuple[Workspace, Array]] = []
+
+    def _borrow(self) -> tuple[Workspace, Array]:
         try:
-            workspace, spare = self._scratch.pop()
-            if len(spare) >= n_entries:
-                return workspace, spare
+            return self._scratch.pop()
         except IndexError:
-            pass
-        # Blocks and then the values in one block, or every category.
-        capacity = max(self._n_categories, 4 * int(n_entries**0.5)) + 64
-        workspace = make_workspace(capacity, self.level.totals.shape[1])
-        return workspace, np.empty(n_entries, np.uint64)
+            # Blocks and then the values in one block, or every category.
+            capacity = max(self._n_categories, 4 * int(self._longest**0.5)) + 64
+            workspace = make_workspace(capacity, self.level.totals.shape[1])
+            return workspace, np.empty(self._longest + 1, np.uint64)

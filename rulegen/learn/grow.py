@@ -9,27 +9,14 @@ from rulegen.errors import RulegenError
 from rulegen.learn.draws import Draws
 from rulegen.learn.faces import Growing, Ranked
 from rulegen.learn.frontier import Frontier
-from rulegen.learn.grown import Grown, spread
+from rulegen.learn.grown import Grown
 from rulegen.learn.kernels.candidates import Search
-from rulegen.learn.kernels.criteria import SLACK
+from rulegen.learn.kernels.choosing import Stops, accept_splits, open_nodes
 from rulegen.learn.kernels.drawing import HIGH, LOW
-from rulegen.learn.kernels.layout import (
-    COUNT,
-    GAIN,
-    MERIT,
-    MULTIWAY,
-    N_CATEGORIES,
-    N_FIELDS,
-    NO_ROW,
-    SCORE,
-    SPLIT_COLUMN,
-    STRIP,
-    WEIGHT,
-    Level,
-)
+from rulegen.learn.kernels.layout import GAIN, SCORE, WEIGHT, Level, no_splits
 from rulegen.learn.presort import Presorted
 from rulegen.learn.recipe import Recipe
-from rulegen.learn.records import Record, assemble, best_first, group_sizes
+from rulegen.learn.records import Record, assemble, best_first
 from rulegen.routes import Array
 from rulegen.tree.limits import MAX_DEPTH
 
@@ -78,90 +65,79 @@ def grow_from(
     less, since pruning at that cost per leaf would make it one.
     """
     settings, policy = recipe.settings, recipe.policy
-    total_weight = frontier.level.totals[:, WEIGHT].sum() / len(frontier.level.costs)
-    least_gain = settings.min_impurity_decrease / recipe.unit * total_weight
-    least_merit = settings.min_gain / (1.0 if policy.by_ratio else recipe.unit)
-    least_merit = max(least_merit, NO_MERIT * policy.release_8)
-    draws = Draws(recipe, random)
+    stops, draws = _stops(recipe, frontier.level, least_cost), Draws(recipe, random)
     records: list[Record] = []
     while True:
         level, depth = frontier.level, len(records)
-        is_open = _can_split(recipe, level) & (level.costs > least_cost * total_weight)
-        if depth == settings.max_depth or not len(root.columns) or not is_open.any():
+        is_open, splits = np.empty(len(level.costs), bool), no_splits(len(level.costs))
+        n_children = np.zeros(len(is_open), np.int64)
+        open_nodes(level.totals, level.costs, stops, policy, is_open)
+        nodes = is_open.nonzero()[0]
+        if depth == settings.max_depth or not len(root.columns) or not len(nodes):
             break
         on_level(depth + 1)
-        splits, groups = _best_splits(recipe, root, frontier, is_open, draws)
-        accepted = splits[:, SCORE] >= 0
-        if least_gain or least_merit:
-            accepted &= splits[:, GAIN] >= least_gain * (1 - 1e-12)
-            accepted &= splits[:, MERIT] >= least_merit * (1 - 1e-12)
-        n_children = 2 * accepted
-        if policy.category_split == MULTIWAY:
-            n_values = root.columns[splits[:, SPLIT_COLUMN].astype(int), N_CATEGORIES]
-            n_children = np.maximum(n_values, 2) * accepted
-        record = Record(level.totals, level.centres, splits, n_children, splits, groups)
+        found = _best_splits(recipe, root, frontier, is_open, nodes, draws)
+        listed = np.empty(frontier.groups.size and level.starts[-1], np.int32)
+        searched = (nodes, found, root.columns, level.starts, frontier.groups)
+        n_listed = accept_splits(*searched, stops, policy, splits, n_children, listed)
+        record = Record(level.totals, level.centres, splits, n_children)
         if settings.max_leaf_nodes:
             taken = best_first([*records, record], settings.max_leaf_nodes)
             n_children *= taken[-len(n_children) :]
-        if not n_children.any():
+        if not np.count_nonzero(n_children):
             break
         if depth == MAX_DEPTH:
             raise RulegenError(
                 f"The tree grows past {MAX_DEPTH:,} levels. Set max_depth to that or less."
             )
-        records.append(record._replace(neighbours=frontier.divide(splits, n_children)))
-    n = len(level.costs)
-    leaves = (np.full((n, N_FIELDS), -1.0), np.zeros(n, int), np.full((n, 2), NO_ROW))
-    records.append(Record(level.totals, level.centres, *leaves, np.empty(0, np.int32)))
+        neighbours = frontier.divide(splits, n_children)
+        records.append(Record(*record[:4], neighbours, listed[:n_listed].copy()))
+    records.append(Record(level.totals, level.centres, splits, n_children))
     return assemble(recipe, root, records)
 
 
-def _can_split(recipe: Recipe, level: Level) -> Array:
-    policy, weights = recipe.policy, level.totals[:, WEIGHT]
-    sizes = weights + SLACK if policy.shares_missing else level.totals[:, COUNT]
-    least_impurity = recipe.settings.min_impurity / recipe.unit
-    can: Array = (sizes >= recipe.min_split) & (level.costs >= least_impurity * weights)
-    return can
+def _stops(recipe: Recipe, roots: Level, least_cost: float) -> Stops:
+    settings, policy, unit = recipe.settings, recipe.policy, recipe.unit
+    weight = float(roots.totals[:, WEIGHT].sum()) / len(roots.costs)
+    merit = settings.min_gain / (1.0 if policy.by_ratio else unit)
+    return Stops(
+        min_split=float(recipe.min_split),
+        impurity=settings.min_impurity / unit,
+        cost=least_cost * weight,
+        gain=settings.min_impurity_decrease / unit * weight * (1 - 1e-12),
+        merit=max(merit, NO_MERIT * policy.release_8) * (1 - 1e-12),
+    )
 
 
 def _best_splits(
-    recipe: Recipe, root: Ranked, frontier: Growing, is_open: Array, draws: Draws
-) -> tuple[Array, Array]:
-    """Each node's best candidate, and the value lists of those that are subsets."""
-    n_columns, level = len(root.columns), frontier.level
-    nodes = is_open.nonzero()[0]
-    windows = draws.for_nodes(len(nodes))
+    recipe: Recipe,
+    root: Ranked,
+    frontier: Growing,
+    is_open: Array,
+    nodes: Array,
+    draws: Draws,
+) -> Array:
+    """The best candidate of each of the open `nodes`."""
+    n_columns, windows = len(root.columns), draws.for_nodes(len(nodes))
 
-    def search(
-        at: Array | slice, least_gains: Array | None = None
-    ) -> tuple[Array, Array]:
-        zeros = np.zeros((2, len(chosen := nodes[at])))
-        least_gains = zeros[0] if least_gains is None else least_gains
+    def search(nodes: Array, windows: Array, least_gains: Array) -> tuple[Array, Array]:
         shared = (root.columns, root.rank_bits, draws.shuffled)
-        task = Search(*shared, chosen, windows[at], least_gains, zeros[1])
+        task = Search(*shared, nodes, windows, least_gains, np.zeros(len(nodes)))
         return frontier.search(is_open, task)
 
-    found, sums = search(slice(None))
+    found, sums = search(nodes, windows, np.zeros(len(nodes)))
     # As in scikit-learn, a node that drew only useless columns draws more.
     n_drawn = recipe.n_drawn
     while n_drawn < n_columns and len(at := (found[:, SCORE] < 0).nonzero()[0]):
         windows[at, LOW], windows[at, HIGH] = n_drawn, 2 * n_drawn
-        found[at], sums[at] = search(at)
+        found[at], sums[at] = search(nodes[at], windows[at], np.zeros(len(at)))
         n_drawn *= 2
     if recipe.policy.release_8:
         average = np.where(sums[:, 1], sums[:, 0] / np.maximum(sums[:, 1], 1), np.inf)
-        least = average - AVERAGE_SLACK * math.log(2) * level.totals[nodes, WEIGHT]
+        weights = frontier.level.totals[nodes, WEIGHT]
+        least = average - AVERAGE_SLACK * math.log(2) * weights
         at = ((found[:, SCORE] >= 0) & (found[:, GAIN] < least)).nonzero()[0]
         if len(at):
             windows[:, LOW] = 0
-            found[at] = search(at, least[at])[0]
-    splits = np.full((len(is_open), N_FIELDS), -1.0)
-    splits[nodes] = found
-    if not frontier.groups.size:
-        return splits, np.empty(0, np.int32)
-    counts = group_sizes(root, splits)
-    strips = root.columns[splits[:, SPLIT_COLUMN].astype(int), STRIP]
-    return (
-        splits,
-        frontier.groups[strips.repeat(counts), spread(level.starts[:-1], counts)],
-    )
+            found[at] = search(nodes[at], windows[at], least[at])[0]
+    return found

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rulegen.jit import kernel
 from rulegen.learn.kernels.layout import SUMS, WEIGHT
 from rulegen.routes import (
     COLUMN,
@@ -52,6 +53,9 @@ class Grown:
         below = nodes.repeat(self.routes.links[:, N_CHILDREN])
         return np.concatenate((nodes[: self.n_roots], below))
 
+    def tested_columns(self) -> Array:
+        return np.bincount(self.routes.links[:, COLUMN] + 1)[1:].nonzero()[0]
+
     def levels(self) -> Iterator[slice]:
         """The nodes of each depth, from the roots."""
         ends = np.cumsum(self.routes.links[:, N_CHILDREN]) + self.n_roots
@@ -72,19 +76,6 @@ class Grown:
         """For each node, the sum of `amounts` over its children."""
         below = slice(self.n_roots, None)
         return np.bincount(self.parents[below], amounts[below], len(amounts))
-
-    def heaviest_branches(self) -> Array:
-        """For each split; the first of equals."""
-        weights = self.totals[:, WEIGHT]
-        firsts = self.routes.links[self.is_split, FIRST]
-        if len(weights) == self.n_roots + 2 * len(firsts):
-            is_second: Array = weights[firsts + 1] > weights[firsts]
-            return is_second
-        most = np.zeros(len(weights))
-        most[self.is_split] = np.maximum.reduceat(weights, firsts)
-        heaviest = np.flatnonzero(weights == most[self.parents])
-        branches: Array = heaviest[heaviest.searchsorted(firsts)] - firsts
-        return branches
 
     def with_values(self, values: Array) -> "Grown":
         """With answers other than those that the nodes' own rows give."""
@@ -129,19 +120,30 @@ def with_answers(grown: Grown, n_classes: int) -> Grown:
 
     For regression, `values` comes in as the centres.
     """
-    totals = grown.totals
-    if (is_empty := totals[:, WEIGHT] <= 0).any():
-        sources = np.arange(len(totals))
-        while is_empty[sources].any():
-            sources = np.where(is_empty[sources], grown.parents[sources], sources)
-        totals = totals[sources]
-    values = totals[:, SUMS : SUMS + (n_classes or 1)] / totals[:, WEIGHT, None]
+    links, thresholds, table = grown.routes
+    links, values = links.copy(), np.zeros((len(links), n_classes or 1))
     if not n_classes:
         values += grown.values
-    links = grown.routes.links.copy()
-    links[grown.is_split, UNSEEN] = grown.heaviest_branches()
-    links[:, MISSING] = np.where(grown.learnt_side, links[:, MISSING], links[:, UNSEEN])
-    return replace(grown, routes=grown.routes._replace(links=links), values=values)
+    _answer(grown.totals, grown.learnt_side, links, values)
+    return replace(grown, routes=Routes(links, thresholds, table), values=values)
+
+
+@kernel
+def _answer(totals: Array, learnt_side: Array, links: Array, values: Array) -> None:
+    """Unseen values take the heaviest branch, the first of equals."""
+    for node in range(len(links)):
+        link, weight = links[node], totals[node, WEIGHT]
+        for k in range(values.shape[1] if weight > 0 else 0):
+            values[node, k] += totals[node, SUMS + k] / weight
+        link[UNSEEN] = 0
+        for branch in range(link[N_CHILDREN]):
+            child = link[FIRST] + branch
+            if totals[child, WEIGHT] > totals[link[FIRST] + link[UNSEEN], WEIGHT]:
+                link[UNSEEN] = branch
+            for k in range(values.shape[1] if totals[child, WEIGHT] <= 0 else 0):
+                values[child, k] = values[node, k]
+        if not learnt_side[node]:
+            link[MISSING] = link[UNSEEN]
 
 
 def spread(starts: Array, counts: Array) -> Array:

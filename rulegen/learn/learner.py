@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from rulegen.errors import RulegenError
-from rulegen.jit import n_threads
 from rulegen.learn.compact.fit import Compact
 from rulegen.learn.faces import Unlearnt
 from rulegen.learn.forest import fit_forest
@@ -30,6 +29,7 @@ from rulegen.options.training import Settings
 from rulegen.routes import Array
 from rulegen.scores import Scores, score
 from rulegen.table.encoded import Dataset, Rows
+from rulegen.threads import n_threads
 from rulegen.tree.columns import Target
 from rulegen.tree.model import SizeScore, TreeModel
 

@@ -8,7 +8,7 @@ from rulegen.errors import RulegenError, suggestion
 from rulegen.learn.grown import Grown
 from rulegen.learn.kernels.layout import WEIGHT
 from rulegen.learn.recipe import Recipe
-from rulegen.routes import COLUMN, FIRST, N_CHILDREN, Array, Routes, reach_leaves
+from rulegen.routes import COLUMN, FIRST, N_CHILDREN, Array, child_of
 from rulegen.tree.columns import Target
 
 # Every pair of leaves is compared.
@@ -50,7 +50,7 @@ def make_monotone(
             f"monotone takes trees of up to {MAX_LEAVES:,} rules, and this one has "
             f"{len(leaves):,}. Prune it, or set max_leaf_nodes."
         )
-    tested = np.unique(grown.routes.links[grown.is_split, COLUMN]).tolist()
+    tested = grown.tested_columns().tolist()
     reach = {column: _reach(grown, recipe, column)[leaves] for column in tested}
     apart = {c: (r.astype("f4") @ r.T.astype("f4")) == 0 for c, r in reach.items()}
     n_apart = sum(apart.values(), np.zeros((len(leaves),) * 2, np.int32))
@@ -84,11 +84,8 @@ def _reach(grown: Grown, recipe: Recipe, column: int) -> Array:
     reach = np.ones((len(links), len(cases)), bool)
     for node in splits.tolist():
         first, n = links[node, FIRST], links[node, N_CHILDREN]
-        stump = np.full((n + 1, links.shape[1]), -1, np.int32)
-        stump[0] = links[node]
-        stump[0, COLUMN], stump[0, FIRST] = 0, 1
-        taken = reach_leaves(Routes(stump, thresholds[node:], table), cases[:, None])
-        reach[first : first + n] = taken == np.arange(1, n + 1)[:, None]
+        taken = child_of(links, thresholds, table, node, cases)
+        reach[first : first + n] = taken == np.arange(first, first + n)[:, None]
     for level in grown.levels():
         reach[level] &= reach[grown.parents[level]]
     return reach

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from rulegen.jit import in_parallel
 from rulegen.learn.kernels.layout import (
     IMPLICIT,
     IMPLICIT_ROW,
     IN_AVERAGE,
     N_CATEGORIES,
+    NO_ROW,
     STRIP,
 )
 from rulegen.learn.kernels.ranking import Cells, make_words, rank_words
 from rulegen.routes import Array, flat_view
 from rulegen.table.encoded import Dataset
+from rulegen.threads import in_parallel
 
 # Cells in a strip: enough to be worth a thread's while, and few enough for a core's
 # cache. Between those, each thread gets a few strips to even out their work.
@@ -43,19 +44,20 @@ class Presorted:
 
 def presort(data: Dataset, threads: int) -> Presorted:
     n_rows, n_columns = data.values.shape
-    columns = np.zeros((n_columns, 4), np.int64)
-    columns[:, IMPLICIT] = -1
-    columns[:, N_CATEGORIES] = [len(column.categories) for column in data.columns]
+    n_categories = [len(column.categories) for column in data.columns]
+    rank_bits = (max(n_rows, max(n_categories, default=0)) + 1).bit_length()
+    columns = np.empty((n_columns, 4), np.int64)
+    columns[:, IMPLICIT], columns[:, N_CATEGORIES] = -1, n_categories
     # C4.5 leaves columns of very many values out of its average, unless all are such.
-    is_modest = columns[:, N_CATEGORIES] < 0.3 * n_rows
-    columns[:, IN_AVERAGE] = is_modest | ~is_modest.any()
-    rank_bits = (int(columns[:, N_CATEGORIES].max(initial=n_rows)) + 1).bit_length()
+    has_modest = min(n_categories, default=0) < 0.3 * n_rows
+    columns[:, IN_AVERAGE] = (
+        columns[:, N_CATEGORIES] < 0.3 * n_rows if has_modest else 1
+    )
 
     cells = _cells(data.values, data.target == 1)
     offsets = cells.offsets
     first_columns = _strips(offsets, 1 << (32 - rank_bits), threads)
     n_strips = len(first_columns) - 1
-    columns[:, STRIP] = np.repeat(np.arange(n_strips), np.diff(first_columns))
     threads = min(threads, n_strips)
 
     words = np.empty(offsets[-1], np.uint64)
@@ -72,6 +74,7 @@ def presort(data: Dataset, threads: int) -> Presorted:
 
     def rank(strip: int) -> tuple[int, int]:
         first, last = first_columns[strip : strip + 2].tolist()
+        columns[first:last, STRIP] = strip
         bounds = offsets[first : last + 1].tolist()
         for start, stop in zip(bounds, bounds[1:], strict=False):
             words[start:stop].sort()
@@ -80,9 +83,8 @@ def presort(data: Dataset, threads: int) -> Presorted:
         )
 
     spans = np.array(in_parallel(rank, range(n_strips), threads), np.int64)
-    typical, implicit = (
-        values_at(data.values, rows, np.arange(n_columns), 0.0)
-        for rows in special_rows.T
+    typical, implicit = values_at(
+        data.values, special_rows.T, np.arange(n_columns), 0.0
     )
     return Presorted(
         words,
@@ -99,13 +101,20 @@ def presort(data: Dataset, threads: int) -> Presorted:
 def values_at(
     values: Any, rows: Array, columns: Array, implicit: Array | float
 ) -> Array:
-    """The float64 value of each (row, column); NaN for NO_ROW."""
-    stored = (
-        np.asarray(values[np.maximum(rows, 0), columns], float) if len(rows) else rows
-    )
-    return np.where(
-        rows >= 0, stored.ravel(), np.where(rows == IMPLICIT_ROW, implicit, np.nan)
-    )
+    """The float64 value of each (row, column), as they broadcast; NaN for NO_ROW."""
+    if isinstance(values, np.ndarray):
+        stored = values[np.maximum(rows, 0), columns].astype(float)
+    else:
+        cells = (
+            np.maximum(rows, 0).ravel(),
+            np.broadcast_to(columns, rows.shape).ravel(),
+        )
+        stored = np.asarray(values[cells] if rows.size else [], float).reshape(
+            rows.shape
+        )
+    np.copyto(stored, implicit, where=rows == IMPLICIT_ROW)
+    stored[rows == NO_ROW] = np.nan
+    return stored
 
 
 def _cells(values: Any, label_bits: Array) -> Cells:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulegen.jit import kernel
 from rulegen.learn.faces import Ranked
 from rulegen.learn.grown import Grown, with_answers
 from rulegen.learn.kernels.layout import (
@@ -38,16 +39,9 @@ class Record(NamedTuple):
     centres: Array
     splits: Array
     n_children: Array
-    neighbours: Array
-    groups: Array
-
-
-def group_sizes(root: Ranked, splits: Array) -> Array:
-    """How many values each subset split lists. A leaf's row is -1 throughout."""
-    has_list = np.append(root.columns[:, N_CATEGORIES] > 0, False)
-    sizes: Array = splits[:, CUT].astype(int)
-    sizes *= has_list[splits[:, SPLIT_COLUMN].astype(int)]
-    return sizes
+    # The rows on either side of each threshold, and the values of the subset splits.
+    neighbours: Array = np.empty((0, 2), np.int64)
+    listed: Array = np.empty(0, np.int32)
 
 
 def best_first(records: list[Record], max_leaves: int) -> Array:
@@ -72,39 +66,29 @@ def best_first(records: list[Record], max_leaves: int) -> Array:
 
 
 def assemble(recipe: Recipe, root: Ranked, records: list[Record]) -> Grown:
-    totals, centres, splits, n_children, rows, groups = map(
+    """The last record is a level of leaves."""
+    totals, centres, splits, n_children, rows, listed = map(
         np.concatenate, zip(*records, strict=True)
     )
-    n_roots, is_split = len(records[0].totals), n_children > 0
-    columns = splits[:, SPLIT_COLUMN].astype(int)
-    links = np.zeros((len(totals), 7), np.int32)
-    links[:, COLUMN] = np.where(is_split, columns, -1)
-    links[:, FIRST] = n_children.cumsum() - n_children + n_roots
-    links[:, N_CHILDREN], links[:, MISSING] = n_children, splits[:, SIDE]
-    if recipe.policy.category_split == MULTIWAY:
-        links[:, TABLE_END] = n_children
-        table = np.arange(n_children.max()).repeat(2).reshape(-1, 2)
+    n_nodes, n_roots = len(totals), len(records[0].totals)
+    is_multiway = recipe.policy.category_split == MULTIWAY
+    links = np.zeros((n_nodes, 7), np.int32)
+    _link(splits, n_children, root.columns, n_roots, is_multiway, links)
+    if is_multiway:
+        table = np.arange(n_children.max(), dtype=np.int32).repeat(2).reshape(-1, 2)
     else:
-        table = np.column_stack((groups >> 1, groups & 1))
-        if len(groups):
-            sizes = group_sizes(root, splits)
-            links[:, TABLE_END] = sizes.cumsum()
-            links[:, TABLE_START] = links[:, TABLE_END] - sizes
+        table = np.empty((len(listed), 2), np.int32)
+        table[:, 0], table[:, 1] = listed >> 1, listed & 1
 
-    neighbours = np.full(rows.shape, np.nan)
-    at = np.flatnonzero(rows[:, 0] != NO_ROW)
-    pairs = columns[at].repeat(2)
-    neighbours[at] = values_at(
-        recipe.data.values, rows[at].ravel(), pairs, root.implicit_values[pairs]
-    ).reshape(-1, 2)
-    low, high = neighbours.T
-    with np.errstate(invalid="ignore"):
-        middle = low / 2 + high / 2
-    thresholds = np.where(middle < high, middle, low)
-    thresholds[at[np.isnan(high[at])]] = np.inf
-
+    cuts = (rows[:, 0] != NO_ROW).nonzero()[0]
+    tested = links[cuts, COLUMN, None]
+    gaps = values_at(
+        recipe.data.values, rows[cuts], tested, root.implicit_values[tested]
+    )
+    neighbours, thresholds = np.full((n_nodes, 2), np.nan), np.full(n_nodes, np.nan)
+    _halve(cuts, gaps, neighbours, thresholds)
     grown = Grown(
-        Routes(links, thresholds, table.astype(np.int32)),
+        Routes(links, thresholds, table),
         totals,
         centres[:, None],
         splits[:, GAIN],
@@ -116,3 +100,37 @@ def assemble(recipe: Recipe, root: Ranked, records: list[Record]) -> Grown:
     if recipe.settings.max_leaf_nodes:
         grown = grown.pruned(best_first(records, recipe.settings.max_leaf_nodes))
     return with_answers(grown, recipe.policy.n_classes)
+
+
+@kernel
+def _link(
+    splits: Array,
+    n_children: Array,
+    columns: Array,
+    n_roots: int,
+    is_multiway: bool,
+    links: Array,
+) -> None:
+    """A split that `best_first` left out has no children, but its values are listed."""
+    first, end = n_roots, 0
+    for node in range(len(links)):
+        link, column = links[node], int(splits[node, SPLIT_COLUMN])
+        link[COLUMN] = column if n_children[node] else -1
+        link[FIRST], link[N_CHILDREN] = first, n_children[node]
+        link[MISSING], link[TABLE_START] = splits[node, SIDE], end
+        first += n_children[node]
+        if not is_multiway and column >= 0 and columns[column, N_CATEGORIES]:
+            end += int(splits[node, CUT])
+        link[TABLE_END] = n_children[node] if is_multiway else end
+
+
+@kernel
+def _halve(nodes: Array, gaps: Array, neighbours: Array, thresholds: Array) -> None:
+    """Cut each gap in the middle. With nothing above it, the test is for missing values."""
+    for i in range(len(nodes)):
+        low, high = gaps[i, 0], gaps[i, 1]
+        middle = low / 2 + high / 2
+        neighbours[nodes[i], 0], neighbours[nodes[i], 1] = low, high
+        thresholds[nodes[i]] = (
+            middle if middle < high else low if low < high else np.inf
+        )

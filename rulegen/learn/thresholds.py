@@ -1,60 +1,84 @@
 """Choosing, in the gap between two training values, the threshold that people read."""
 
+import math
 import sys
 
 import numpy as np
 
+from rulegen.jit import kernel, routine
 from rulegen.routes import Array
 from rulegen.tree.columns import Kind
 
-# The round amounts of time, coarsest first. In microseconds: a day, an hour, a minute,
-# a second and a millisecond.
-TIME_STEPS = {"date": (1.0,), "timestamp": (86_400e6, 3_600e6, 60e6, 1e6, 1e3, 1.0)}
-# The powers of ten that a float64 holds exactly.
-POWERS = np.array([float(10**n) for n in range(23)])
+# What counts as round: few digits, the same but whole, a day, or a round time.
+DECIMAL, WHOLE, DATE, TIMESTAMP = range(4)
+# In microseconds: a day, an hour, a minute, a second, a millisecond and one.
+TIME_STEPS = (86_400e6, 3_600e6, 60e6, 1e6, 1e3, 1.0)
+# The highest power of ten that a float64 holds exactly.
+EXACT_POWER = 22
+POWERS = np.array([float(10**n) for n in range(309)])
+LARGEST = sys.float_info.max
 
 
-@np.errstate(all="ignore")
-def readable_thresholds(low: Array, high: Array, kind: Kind, is_whole: Array) -> Array:
-    """Finite t with low <= t < high, as round as the middle half of each gap allows."""
-    middle, reach = low / 2 + high / 2, high / 4 - low / 4
-    thresholds = low.copy()
-    is_open = np.isfinite(middle)
+def rounding_of(kind: Kind, is_whole: bool) -> int:
+    """For a column of this kind, which may hold only whole numbers."""
+    if kind == "number":
+        return WHOLE if is_whole else DECIMAL
+    return DATE if kind == "date" else TIMESTAMP
 
-    def offer(candidates: Array, at: Array) -> None:
-        fits = (low[at] <= candidates) & (candidates < high[at])
-        fits &= np.abs(candidates - middle[at]) <= reach[at]
-        thresholds[at[fits]], is_open[at[fits]] = candidates[fits] + 0.0, False
 
-    if kind != "number":
-        for step in TIME_STEPS[kind]:
-            at = is_open.nonzero()[0]
-            offer(np.rint(middle[at] / step) * step, at)
-    else:
-        at = (is_open & (np.abs(middle) <= reach)).nonzero()[0]
-        offer(np.zeros(len(at)), at)
-        # At most one multiple of the first power of ten fits, and any rounder number
-        # that fits is that one.
-        places = -np.floor(np.log10(reach)) - 2
-        is_open &= reach > 0
-        most_places = np.where(is_whole, 0, np.inf)
-        for _ in range(4):
-            at = (is_open & (places > -308) & (places <= most_places)).nonzero()[0]
-            if len(at):
-                offer(_rounded(middle[at], places[at].astype(int)), at)
-            places += 1
-    at = (low == -np.inf).nonzero()[0]
-    below = np.minimum(2 * high[at], high[at] - 1).clip(-sys.float_info.max)
-    thresholds[at] = np.where(high[at] > 0, 0.0, below)
+def readable_thresholds(gaps: Array, roundings: Array) -> Array:
+    """For each (low, high), a finite t with low <= t < high that is as round as the
+    middle half of the gap allows. Infinity if there is no `high`; NaN if no `low`."""
+    thresholds, is_rough = np.empty(len(gaps)), np.zeros(len(gaps), bool)
+    _round_all(gaps, roundings, thresholds, is_rough)
+    for i in is_rough.nonzero()[0]:
+        if gaps[i, 0] <= (short := float(f"{thresholds[i]:.15g}")) < gaps[i, 1]:
+            thresholds[i] = short
     return thresholds
 
 
-def _rounded(numbers: Array, places: Array) -> Array:
-    """The float64 nearest to each decimal. One operation on exact operands gives it."""
-    up, down = POWERS.take(places, mode="clip"), POWERS.take(-places, mode="clip")
-    digits = np.rint(numbers * up / down)
-    rounded: Array = digits * down / up
-    is_inexact = (np.abs(places) >= len(POWERS)) | (np.abs(digits) >= 1e15)
-    for i in is_inexact.nonzero()[0]:
-        rounded[i] = round(float(numbers[i]), int(places[i]))
-    return rounded
+@kernel
+def _round_all(
+    gaps: Array, roundings: Array, thresholds: Array, is_rough: Array
+) -> None:
+    """A threshold `is_rough` if it may lie a bit or two beside its decimal."""
+    for i in range(len(gaps)):
+        low, high = gaps[i, 0], gaps[i, 1]
+        if high != high:
+            thresholds[i] = math.inf if low == low else math.nan
+        elif low == -math.inf:
+            thresholds[i] = 0.0 if high > 0 else max(-LARGEST, min(2 * high, high - 1))
+        else:
+            thresholds[i], is_rough[i] = _roundest(low, high, roundings[i])
+
+
+@routine
+def _roundest(low: float, high: float, rounding: int) -> tuple[float, bool]:
+    middle, reach = low / 2 + high / 2, high / 4 - low / 4
+    if high == math.inf:
+        return low, False
+    if rounding >= DATE:
+        for step in TIME_STEPS:
+            time = np.rint(middle / step) * step
+            if (rounding == TIMESTAMP or step == 1) and _fits(time, low, high):
+                return time + 0.0, False
+    elif _fits(0.0, low, high):
+        return 0.0, False
+    elif reach > 0:
+        # At most one multiple of the first power of ten fits, and any rounder number
+        # that fits is that one.
+        first = -math.floor(math.log10(reach)) - 2
+        last = min(first + 3, 0 if rounding == WHOLE else 2 * 308)
+        for places in range(max(first, -307), last + 1):
+            up, down = POWERS[min(308, max(0, places))], POWERS[max(0, -places)]
+            further = POWERS[max(0, places - 308)]
+            number = np.rint(middle * up * further / down) * down / up / further
+            if _fits(number, low, high):
+                return number + 0.0, abs(places) > EXACT_POWER
+    return low, False
+
+
+@routine
+def _fits(threshold: float, low: float, high: float) -> bool:
+    is_central = abs(threshold - (low / 2 + high / 2)) <= high / 4 - low / 4
+    return is_central and low <= threshold < high

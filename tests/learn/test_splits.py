@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulegen
-from rulegen.learn.thresholds import readable_thresholds
+from rulegen.learn.thresholds import readable_thresholds, rounding_of
 from tests.learn import oracle
 from tests.learn.tables import rows_by_node
 
@@ -129,8 +129,8 @@ def test_threads_and_memory_layout_do_not_change_the_model(algorithm):
 
 
 def readable_threshold(low, high, kind, is_whole):
-    gap = np.array([low]), np.array([high])
-    return readable_thresholds(*gap, kind, np.array([is_whole]))[0]
+    roundings = np.array([rounding_of(kind, is_whole)], np.int8)
+    return readable_thresholds(np.array([[low, high]]), roundings)[0]
 
 
 @given(st.lists(st.floats(allow_nan=False), min_size=2, max_size=2, unique=True))
@@ -151,6 +151,9 @@ def test_a_threshold_is_finite_and_parts_its_neighbours(pair):
         (5013, 5178, "number", True, 5100),
         (-0.4, 0.5, "number", False, 0),
         (0.36, 0.403, "number", False, 0.38),
+        (2.6e-30, 3.3e-30, "number", False, 3e-30),
+        (6.6e-310, 7.3e-310, "number", False, 7e-310),
+        (2.6e200, 3.3e200, "number", True, 3e200),
         (19_000, 19_001, "date", True, 19_000),
         (80_000e6, 95_000e6, "timestamp", True, 86_400e6),
     ],

@@ -63,7 +63,7 @@ class RealRows:
                 elif len(right):
                     gap, threshold = (left.max(), right.min()), left.max()
                 else:
-                    threshold = np.inf
+                    gap, threshold = (left.max(), np.nan), np.inf
                 column = self.columns[cut.column]
                 link = (column, len(waiting), 2, missing, 0, start, len(table))
                 waiting += below

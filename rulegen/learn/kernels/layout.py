@@ -79,6 +79,13 @@ class Level(NamedTuple):
 IMPLICIT, N_CATEGORIES, IN_AVERAGE, STRIP = range(4)
 
 
+def no_splits(*shape: int) -> Array:
+    """Candidates that any split beats: -1 throughout."""
+    splits = np.empty((*shape, N_FIELDS))
+    splits.fill(-1.0)
+    return splits
+
+
 @routine
 def key_of(entry: np.uint64) -> int:
     """The entry's column within its strip, shifted left, plus its rank."""
@@ -95,13 +102,13 @@ def label_of(entry: np.uint64) -> int:
 def first_above(entries: Array, start: int, stop: int, key: int) -> int:
     """The first entry in [start, stop) with a key above `key`, by galloping."""
     step = 1
-    while start + step <= stop and key_of(entries[start + step - 1]) <= key:
+    while start + step <= stop and key_of(entries[np.uint64(start + step - 1)]) <= key:
         start += step
         step *= 2
     stop = min(stop, start + step - 1)
     while start < stop:
         middle = (start + stop) >> 1
-        if key_of(entries[middle]) <= key:
+        if key_of(entries[np.uint64(middle)]) <= key:
             start = middle + 1
         else:
             stop = middle

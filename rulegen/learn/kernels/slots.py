@@ -7,9 +7,11 @@ from rulegen.learn.kernels.criteria import class_cost, gain_term
 from rulegen.learn.kernels.layout import (
     COUNT,
     CUT,
+    DROPPED,
     IMPLICIT,
     IMPLICIT_ROW,
     N_CATEGORIES,
+    NO_ROW,
     SHARED,
     SIDE,
     SLOT_MASK,
@@ -51,7 +53,10 @@ def assign_children(
     for node in range(*nodes):
         first = first_child[node]
         slots = child_of[level.starts[node] : level.starts[node + 1]]
+        neighbours[node, 0] = neighbours[node, 1] = NO_ROW
         if first == first_child[node + 1]:
+            for i in range(len(slots)):
+                slots[i] = DROPPED
             continue
         column, cut = int(splits[node, SPLIT_COLUMN]), int(splits[node, CUT])
         strip, implicit = columns[column, STRIP], columns[column, IMPLICIT]

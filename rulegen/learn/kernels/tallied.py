@@ -14,7 +14,7 @@ from rulegen.learn.kernels.candidates import (
 )
 from rulegen.learn.kernels.criteria import class_cost
 from rulegen.learn.kernels.drawing import columns_not_drawn
-from rulegen.learn.kernels.layout import N_FIELDS, WEIGHT, Level, Policy
+from rulegen.learn.kernels.layout import WEIGHT, Level, Policy, no_splits
 from rulegen.routes import Array
 
 
@@ -34,7 +34,7 @@ def search_tallies(
     have the highest rank that `search.rank_bits` can hold. `groups` is as in
     `offer_column`.
     """
-    found = np.full((len(search.nodes), N_FIELDS), -1.0)
+    found = no_splits(len(search.nodes))
     averages = np.zeros((len(search.nodes), 2))
     work = make_workspace(int(np.diff(starts).max(initial=0)), tallies.shape[1])
     results = (found, groups, averages)

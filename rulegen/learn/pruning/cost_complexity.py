@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulegen.jit import in_parallel, kernel
+from rulegen.jit import kernel
 from rulegen.learn.grow import grow, side_by_side
 from rulegen.learn.grown import Grown
 from rulegen.learn.kernels.layout import WEIGHT
@@ -17,6 +17,7 @@ from rulegen.learn.presort import Presorted
 from rulegen.learn.pruning.holdout import hold_out, squared_losses, stratified_order
 from rulegen.learn.recipe import Recipe
 from rulegen.routes import N_CHILDREN, Array
+from rulegen.threads import in_parallel
 from rulegen.tree.model import SizeScore
 
 # Folds after the first stop at nodes that an alpha this many times smaller than the
