@@ -5,7 +5,7 @@ module takes over: it is slower, but it knows line numbers and sees an unclosed 
 """
 
 import csv
-import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -20,11 +20,10 @@ from rulegen.table import grid
 from rulegen.table.arrow import text_bytes
 from rulegen.table.layout import HEAD, Layout, Record, find_layout
 from rulegen.table.opening import LocalFile, lines
-from rulegen.table.table import Habits, Table, quoted
+from rulegen.table.table import Habits, Table
 
 # The least likely to be inside a cell comes first.
 _SEPARATORS = "\t;|,"
-_QUOTED = re.compile(r"""(?<![^\s;|,])"(?:[^"]|"")*+"|["']""")
 _BLOCK = 1 << 21
 
 
@@ -32,8 +31,9 @@ def read_delimited(
     local: LocalFile, reading: Reading, notes: list[str], batch_bytes: int | None
 ) -> Iterator[Table]:
     """`local` is in UTF-8."""
+    csv.field_size_limit(2**31 - 1)
     skip = reading.skip_rows or 0
-    file = _Delimited(local, reading.separator or _sniffed(local, skip), skip)
+    file = _Delimited(local, reading.separator or _separator(local, skip), skip)
     head = list(islice(file.records(), HEAD))
     layout = find_layout(head, reading, local.name, "line")
     cells = [cell for line, row in head if line > layout.end for cell in row[:HEAD]]
@@ -62,7 +62,6 @@ class _Delimited:
             yield piece
 
     def records(self) -> Iterator[Record]:
-        csv.field_size_limit(2**31 - 1)
         taken: list[str] = []
 
         def feed() -> Iterator[str]:
@@ -131,22 +130,19 @@ def _is_regular(column: Any) -> bool:
     return not (b"\n" in text or b"\r" in text or (b'"' in text and b' "' in text))
 
 
-def _sniffed(local: LocalFile, skip: int) -> str:
-    # Without quotes, as the sniffer takes any mark between two of them for a separator.
-    head = "".join(islice(lines(local), skip, skip + HEAD))
-    rows = _QUOTED.sub("", head).splitlines()
-    # The separator is on the most lines: on the header, unlike a decimal comma.
-    counts = {mark: sum(mark in row for row in rows) for mark in _SEPARATORS}
-    candidates = [mark for mark in counts if counts[mark] == max(counts.values())]
-    if len(candidates) == 1 or not any(counts.values()):
-        return candidates[-1]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = candidates
-    sample = "\n".join(row for row in rows if all(mark in row for mark in candidates))
-    try:
-        return sniffer.sniff(sample[:100_000], "".join(candidates)).delimiter
-    except csv.Error:
-        raise RulegenError(
-            f"Cannot tell whether the separator of {local.name} is "
-            f"{' or '.join(map(quoted, candidates))}. Give --separator."
-        ) from None
+def _separator(local: LocalFile, skip: int) -> str:
+    """The mark that makes the best table of the first lines."""
+    head = list(islice(lines(local), skip, skip + HEAD))
+
+    def merit(mark: str) -> tuple[float, int, int]:
+        rows = list(
+            filter(None, csv.reader(head, delimiter=mark, skipinitialspace=True))
+        )
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        quotes = sum("".join(row).count('"') for row in rows)
+        # It splits the most rows (the header too, unlike a decimal comma), leaves the
+        # fewest quotes inside cells, and gives the most rows one width.
+        return widths.total() / len(rows), -quotes, max(widths.values(), default=0)
+
+    marks = [m for m in _SEPARATORS if m == "," or any(m in line for line in head)]
+    return max(marks, key=merit) if len(marks) > 1 else ","

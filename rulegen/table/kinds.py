@@ -5,6 +5,7 @@ import math
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count, repeat
 from typing import Any
 
@@ -202,8 +203,8 @@ def _whole_categories(cells: Values, site: Site) -> Values:
 
 def _note_look_alikes(categories: Sequence[str], site: Site) -> None:
     # NFKC joins a letter to its accent, and makes full-width letters plain.
-    normal = map(unicodedata.normalize, repeat("NFKC"), categories)
-    keys = list(map(str.strip, map(str.casefold, normal)))
+    normal = map(partial(unicodedata.normalize, "NFKC"), categories)
+    keys = [text.casefold().strip().removesuffix(".") for text in normal]
     if len(set(keys)) == len(keys):
         return
     spellings: dict[str, list[str]] = {}
@@ -212,8 +213,8 @@ def _note_look_alikes(categories: Sequence[str], site: Site) -> None:
     alike = [group for group in spellings.values() if len(group) > 1]
     more = f"; and {len(alike) - 3:,} more" if len(alike) > 3 else ""
     site.note(
-        "has categories that differ only in case, spaces or Unicode form, kept apart: "
-        f"{'; '.join(map(_told_apart, alike[:3]))}{more}."
+        "has categories that differ only in case, spaces, a last period or Unicode "
+        f"form, kept apart: {'; '.join(map(_told_apart, alike[:3]))}{more}."
     )
 
 

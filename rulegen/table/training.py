@@ -208,7 +208,7 @@ def _encoded(
 def _reason_to_leave_out(cells: Typed, site: Site, forced: bool) -> str | None:
     if forced:
         return None
-    gaps = np.count_nonzero(is_missing(cells))
+    gaps = int(np.count_nonzero(is_missing(cells)))
     present = site.table.n_rows - gaps
     if not present:
         return "it is empty."

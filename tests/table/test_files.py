@@ -270,6 +270,22 @@ def test_whatever_csv_writes_is_read_back(rows, separator):
     assert [tuple(row.values()) for row in table.arrow.to_pylist()] == rows[1:]
 
 
+@pytest.mark.parametrize(
+    ("text", "last_row"),
+    [
+        ("x;y\n1,5;2,5\n", ["1,5", "2,5"]),
+        ("Name, first;y\nMeier, Hans;2,5\n", ["Meier, Hans", "2,5"]),
+        ('id,"lat;lon"\n1,"3;4"\n', ["1", "3;4"]),
+        ("id,genres\n1,A|B|C\n2,A|B|C\n", ["2", "A|B|C"]),
+        ("a|b,y\nA|B|C,1\nA|B|C|D,2\n", ["A|B|C|D", "2"]),
+        ('text\n"a;b"\n"c;d"\n', ["c;d"]),
+    ],
+)
+def test_a_mark_inside_cells_is_not_the_separator(text, last_row, file):
+    table = load(file(text), Reading())
+    assert list(table.arrow.to_pylist()[-1].values()) == last_row
+
+
 def test_reading_files_does_not_import_pandas(file):
     paths = [str(file(content)) for content in FORMS.values()]
     code = """if True:

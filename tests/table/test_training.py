@@ -211,9 +211,10 @@ def test_few_whole_numbers_as_categories():
     [
         (
             ["Yes", "yes", "no", "no"],
-            'only in case, spaces or Unicode form, kept apart: "Yes", "yes"',
+            'Unicode form, kept apart: "Yes", "yes"',
         ),
         (["caf\u00e9", "cafe\u0301"] * 2, 'apart: "cafe\\u0301", "caf\u00e9".'),
+        (["no", "no. ", "B"] * 2, 'kept apart: "no", "no. ".'),
         (["A1", "Ａ１", "B"] * 2, 'kept apart: "A1", "Ａ１".'),
         ([*map(str, range(30)), "?"] * 2, 'holds numbers as text (but for "?")'),
         ([f"2024-03-{day:02}" for day in range(1, 30)] * 2, "holds dates as text"),
