@@ -1,30 +1,59 @@
 """The functions of the `rulegen` package. They import NumPy and numba only when called."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from rulegen.errors import RulegenError
 from rulegen.loading import load_model
 from rulegen.model import Model
 from rulegen.options.declare import distribute
 from rulegen.options.tables import Reading
+from rulegen.pushdown.opening import in_database
 from rulegen.tree.columns import Label
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def train(data: Any, target: Any = None, **options: Any) -> Model:
+def train(
+    data: Any = None,
+    target: Any = None,
+    *,
+    db: str | None = None,
+    table: str | None = None,
+    **options: Any,
+) -> Model:
     """Learn a tree from a file, DataFrame, Arrow table, list of dicts or matrix.
 
     `target` names the column to predict, or gives one value for each row. The options
     are those of `rulegen train --help`, with underscores for dashes.
+
+    A file, a pattern of files, a DuckDB relation, a Spark DataFrame or the `table` at the
+    URL `db` is trained on where it lies if it would not fit in `memory_limit`. The logger
+    "rulegen" then tells of each level, as INFO.
     """
     from rulegen.fitting import Fitting
 
-    fitting = Fitting(data, target, options)
-    model = fitting.learner.fit()
-    return Model(model, (*fitting.dataset.notes, *fitting.findings(model)))
+    data = _given(data, db, table)
+    with closing(Fitting(data, target, options, log=_log)) as fitting:
+        model = fitting.learner.fit()
+    return Model(model, (*fitting.notes, *fitting.findings(model)))
+
+
+def _given(data: Any, db: str | None, table: str | None) -> Any:
+    if table is not None and (db is None or data is not None):
+        raise RulegenError(
+            "table goes with db, the URL of its database, in place of data."
+        )
+    return in_database(data if table is None else table, db)
+
+
+def _log(detail: str) -> None:
+    import logging
+
+    logging.getLogger("rulegen").info("Training: %s", detail)
 
 
 def load(path: str | PathLike[str]) -> Model:
@@ -55,7 +84,14 @@ def convert(
     return Model(*Conversion(data, how, shorten, columns, target, classes).run(fitted))
 
 
-def gains(data: Any, target: Any = None, **options: Any) -> "pd.DataFrame":
+def gains(
+    data: Any = None,
+    target: Any = None,
+    *,
+    db: str | None = None,
+    table: str | None = None,
+    **options: Any,
+) -> "pd.DataFrame":
     """Each column's gain, gain ratio, Gini index and threshold as the root's test.
 
     For a numeric target, the variance gain and threshold. The target's own entropy or
@@ -65,8 +101,8 @@ def gains(data: Any, target: Any = None, **options: Any) -> "pd.DataFrame":
 
     from rulegen.fitting import measure_gains
 
-    figures, _ = measure_gains(data, target, options)
-    table = pd.DataFrame.from_dict(figures.pop("columns"), orient="index")
-    table = table.fillna(float("nan")).infer_objects().rename_axis("column")
-    table.attrs.update(figures.items())
-    return table
+    figures, _ = measure_gains(_given(data, db, table), target, options)
+    frame = pd.DataFrame.from_dict(figures.pop("columns"), orient="index")
+    frame = frame.fillna(float("nan")).infer_objects().rename_axis("column")
+    frame.attrs.update(figures.items())
+    return frame

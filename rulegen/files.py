@@ -60,7 +60,7 @@ def _staged(paths: list[Path], inputs: Iterable[Path]) -> Iterator[list[BinaryIO
     sources = list(inputs)
     for path in paths:
         _refuse_input(path, sources)
-    with _tidy_on_sigterm(), contextlib.ExitStack() as undo:
+    with tidy_on_sigterm(), contextlib.ExitStack() as undo:
         files: list[BinaryIO] = []
         drafts: dict[Path, Path] = {}
         for path in paths:
@@ -147,7 +147,7 @@ def _uninterrupted() -> Iterator[None]:
         signal.raise_signal(held[0])
 
 
-def _tidy_on_sigterm() -> contextlib.AbstractContextManager[None]:
+def tidy_on_sigterm() -> contextlib.AbstractContextManager[None]:
     """By default SIGTERM ends Python at once, which would leave the drafts behind."""
     is_default = signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
     return _handling(

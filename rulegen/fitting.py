@@ -1,8 +1,9 @@
 """From a user's table and options to a learner, and what to tell the user about it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,64 +13,141 @@ from rulegen.learn.leaks import leaking_columns
 from rulegen.learn.learner import Learner
 from rulegen.learn.recipe import MIN_ROWS_FOR_CV
 from rulegen.options.declare import distribute
+from rulegen.options.memory import Memory
 from rulegen.options.tables import ColumnChoices, Reading
 from rulegen.options.training import Settings
-from rulegen.table.encoded import Dataset
+from rulegen.pushdown.opening import fetched, is_outside, open_source
+from rulegen.pushdown.source import Report, Source, Store
+from rulegen.table.encoded import Dataset, Rows
 from rulegen.table.scoring import read_rows
 from rulegen.table.sources import load
-from rulegen.table.table import listed, quoted
+from rulegen.table.table import Table, listed, quoted
 from rulegen.table.training import read_training
+from rulegen.threads import n_threads
 from rulegen.tree.columns import Target
 from rulegen.tree.model import TreeModel
 
+if TYPE_CHECKING:
+    from rulegen.pushdown.learner import RemoteLearner
+
 
 class Fitting:
+    """Close it once the model is trained and scored.
+
+    `report` is told of passing progress, and `log` of each long step outside memory.
+    """
+
     def __init__(
         self,
         data: Any,
         target: Any,
         options: Mapping[str, Any],
-        report: Callable[[str], None] = lambda detail: None,
+        report: Report = lambda detail: None,
+        log: Report = lambda detail: None,
     ) -> None:
-        settings, choices, reading = distribute(
-            options, Settings, ColumnChoices, Reading
+        settings, choices, reading, memory = distribute(
+            options, Settings, ColumnChoices, Reading, Memory
         )
         self.reading: Reading = reading
-        self.table = load(data, reading)
+        self.learner: Learner | RemoteLearner
+        self._source: Source | None = None
+        with ExitStack() as cleanup:
+            if not is_outside(data):
+                self._in_memory(load(data, reading), target, settings, choices, report)
+                return
+            source = cleanup.enter_context(open_source(data, reading))
+            if source.fits(memory.bytes):
+                self._in_memory(source.whole(), target, settings, choices, report)
+                if isinstance(source, Store):
+                    self.notes += (
+                        f"It fits in memory_limit ({memory.memory_limit}), so it was "
+                        "fetched and is trained on exactly, in memory.",
+                    )
+                return
+            method = self._in_place(source, target, settings, choices, report, log)
+            limit = f"memory_limit ({memory.memory_limit})"
+            self.notes += (f"It would not fit in {limit}, so it is {method}",)
+            self._source, self._cleanup = source, cleanup.pop_all()
+
+    def _in_memory(
+        self,
+        table: Table,
+        target: Any,
+        settings: Settings,
+        choices: ColumnChoices,
+        report: Report,
+    ) -> None:
+        self._table, self.title = table, table.title
         self.dataset = dataset = read_training(
-            self.table,
+            table,
             target,
             choices,
-            reading,
+            self.reading,
             few_numbers_as_categories=settings.algorithm == "id3",
         )
-        validation = None
-        if settings.validation is not None and not isinstance(
-            settings.validation, Real
-        ):
-            is_pair = isinstance(settings.validation, tuple)
-            if is_pair and len(settings.validation) != 2:
-                raise RulegenError(
-                    "validation takes a table, a share or a pair (X, y)."
-                )
-            table, labels = (
-                settings.validation if is_pair else (settings.validation, None)
+        self.n_rows, self.notes = len(dataset.target), dataset.notes
+        self.learner = Learner(dataset, settings, self._validation(settings), report)
+
+    def _in_place(
+        self,
+        source: Source,
+        target: Any,
+        settings: Settings,
+        choices: ColumnChoices,
+        report: Report,
+        log: Report,
+    ) -> str:
+        """`dataset` is then only a sample. Returns words on the method."""
+        from rulegen.pushdown.learner import RemoteLearner, for_store
+        from rulegen.pushdown.survey import survey
+
+        settings = for_store(settings)
+        store = source.store(target, choices, report)
+        store.use_threads(n_threads(settings.n_jobs))
+        report("sampling")
+        found = survey(store, target, choices)
+        self.title, self.dataset = source.title, found.sample
+        self.n_rows, self.notes = found.n_rows, found.data.notes
+        learner = RemoteLearner(store, found, settings, self._validation(settings), log)
+        self.learner = learner
+        return learner.method()
+
+    def _validation(self, settings: Settings) -> Rows | None:
+        given, dataset = settings.validation, self.dataset
+        if given is None or isinstance(given, Real):
+            return None
+        if isinstance(given, tuple) and len(given) != 2:
+            raise RulegenError("validation takes a table, a share or a pair (X, y).")
+        table, labels = given if isinstance(given, tuple) else (given, None)
+        known = Target(dataset.target_name, dataset.classes)
+        table = fetched(table, self.reading)
+        rows = read_rows(
+            table, dataset.columns, dataset.n_inputs, self.reading, known, labels
+        )
+        if dataset.classes and not (np.asarray(rows.target) >= 0).any():
+            raise RulegenError(
+                f"No validation row has a class of {quoted(known.name)} that "
+                f"training has: {listed(dataset.classes)}. Spell them alike."
             )
-            known = Target(dataset.target_name, dataset.classes)
-            validation = read_rows(
-                table, dataset.columns, dataset.n_inputs, reading, known, labels
-            )
-            if dataset.classes and not (np.asarray(validation.target) >= 0).any():
-                raise RulegenError(
-                    f"No validation row has a class of {quoted(known.name)} that "
-                    f"training has: {listed(dataset.classes)}. Spell them alike."
-                )
-        self.learner = Learner(dataset, settings, validation, report)
+        return rows
+
+    def rows_to_check(self) -> Table:
+        """The training rows as they were given; outside memory, the first of them."""
+        if self._source is not None:
+            return self._source.head()
+        kept = self.dataset.kept
+        return self._table if kept is None else self._table.take(kept)
+
+    def close(self) -> None:
+        if self._source is not None:
+            self._cleanup.close()
 
     def findings(self, model: TreeModel) -> Iterator[str]:
         """What about the trained model deserves a second look."""
         recipe = self.learner.recipe
         settings = recipe.settings
+        if not isinstance(self.learner, Learner):
+            yield from self.learner.findings()
         if (recipe.algorithm, settings.prune, recipe.prune) == (
             "cart",
             None,
@@ -125,7 +203,14 @@ def measure_gains(
     data: Any, target: Any, options: Mapping[str, Any]
 ) -> tuple[Gains, tuple[str, ...]]:
     """The gains of the columns as ID3 sees them, and notes on how they were read."""
-    choices, reading = distribute(options, ColumnChoices, Reading)
+    choices, reading, memory = distribute(options, ColumnChoices, Reading, Memory)
+    if is_outside(data):
+        with open_source(data, reading) as source:
+            if not source.fits(memory.bytes):
+                from rulegen.pushdown.gains import gains_in_place
+
+                return gains_in_place(source, target, choices)
+            data = source.whole()
     dataset = read_training(
         data, target, choices, reading, few_numbers_as_categories=True
     )

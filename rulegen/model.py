@@ -13,6 +13,7 @@ from rulegen.options.declare import distribute
 from rulegen.options.review import ReviewOptions
 from rulegen.options.sql import SqlOptions
 from rulegen.options.tables import Reading
+from rulegen.pushdown.opening import fetched, in_database, is_outside, is_spark
 from rulegen.tree.columns import Label
 from rulegen.tree.model import TreeModel
 from rulegen.tree.storage import dumps, fingerprint
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from rulegen.table.encoded import Rows
 
 _AS_WRITTEN = Reading()
+_METHODS = {"prediction": "predict", "probability": "predict_proba", "rule": "rule"}
 
 
 class Explanation(NamedTuple):
@@ -32,7 +34,10 @@ class Explanation(NamedTuple):
 
 
 class Model:
-    """A tree or an ensemble. A method that takes a table also takes reading options."""
+    """A tree or an ensemble. A method that takes a table also takes reading options.
+
+    With `db`, the URL of a database, that table is the name of one of its tables.
+    """
 
     def __init__(self, ir: TreeModel, notes: tuple[str, ...] = ()) -> None:
         self.ir = ir
@@ -76,15 +81,22 @@ class Model:
         shares = zip(names, self.ir.training.importances, strict=True)
         return dict(sorted(shares, key=lambda item: -item[1]))
 
-    def predict(self, table: Any, **reading: Any) -> "Array":
-        return self._predictor.predict(self._rows(table, reading))
+    def predict(
+        self, table: Any, *, db: str | None = None, **reading: Any
+    ) -> "Array | Any":
+        """An array. For a Spark DataFrame, that frame with the answers as a new column."""
+        return self._answers("prediction", table, db, reading)
 
-    def predict_proba(self, table: Any, **reading: Any) -> "Array":
-        return self._predictor.predict_proba(self._rows(table, reading))
+    def predict_proba(
+        self, table: Any, *, db: str | None = None, **reading: Any
+    ) -> "Array | Any":
+        return self._answers("probability", table, db, reading)
 
-    def rule(self, table: Any, **reading: Any) -> "Array":
+    def rule(
+        self, table: Any, *, db: str | None = None, **reading: Any
+    ) -> "Array | Any":
         """The number of the rule that each row meets."""
-        return self._predictor.rule(self._rows(table, reading))
+        return self._answers("rule", table, db, reading)
 
     def explain(self, row: Mapping[str, object], lang: str = "en") -> Explanation:
         """The number and text of the rule that one row meets."""
@@ -96,11 +108,21 @@ class Model:
         return Explanation(number, self._rule_texts[lang][number - 1])
 
     def evaluate(
-        self, table: Any, target: Any = None, **reading: Any
+        self, table: Any, target: Any = None, *, db: str | None = None, **reading: Any
     ) -> dict[str, Any]:
         """Scores on a table that holds the target, or on one whose `target` is given."""
         from rulegen.scores import score
 
+        table, how = in_database(table, db), _reading(reading)
+        if is_spark(table):
+            from rulegen.pushdown import expression
+
+            return expression.scores(self.ir, table, how, target)
+        if is_outside(table) and isinstance(target, str | None):
+            from rulegen.pushdown import streaming
+
+            return streaming.scores(self.ir, self._predictor, table, how, target)[0]
+        table = fetched(table, how)
         return score(self.ir, self._rows(table, reading, self.ir.target, target))
 
     def verify(
@@ -179,6 +201,12 @@ class Model:
             self.compile("sql", dialect=dialect, table=table, value=value, **options)
         )
 
+    def to_spark(self, value: str = "prediction", **options: Any) -> Any:
+        """The SQL as a PySpark `Column`, for `select` or `withColumn`."""
+        from rulegen.pushdown.expression import column
+
+        return column(self.ir, value, **options)
+
     def to_rules(self, data: Any = None, **options: Any) -> str:
         return str(self.compile("rules", data, **options))
 
@@ -211,6 +239,21 @@ class Model:
     @cached_property
     def _rule_texts(self) -> dict[str, list[str]]:
         return {}
+
+    def _answers(
+        self, value: str, table: Any, db: str | None, reading: Mapping[str, Any]
+    ) -> Any:
+        table = in_database(table, db)
+        if not is_outside(table):
+            return getattr(self._predictor, _METHODS[value])(self._rows(table, reading))
+        if is_spark(table):
+            from rulegen.pushdown.expression import with_answers
+
+            return with_answers(self.ir, table, value, _reading(reading))
+        from rulegen.pushdown.streaming import answers
+
+        answer = getattr(self._predictor, _METHODS[value])
+        return answers(self.ir, table, _reading(reading), answer)
 
     def _rows(self, table: Any, reading: Mapping[str, Any], *target: Any) -> "Rows":
         from rulegen.table.scoring import read_rows

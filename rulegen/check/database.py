@@ -103,7 +103,7 @@ class Server(Engine):
         self._address = address = Address.parse(url)
         self._backend = _BACKENDS.get(address.url.get_backend_name(), _Backend("ansi"))
         self.dialect, self.name = self._backend.dialect, str(address)
-        with self._refusing(f"Cannot connect to {self.name}"):
+        with self.refusing(f"Cannot connect to {self.name}"):
             self.connection = self._connect()
 
     def _connect(self) -> sqlalchemy.Connection:
@@ -127,11 +127,11 @@ class Server(Engine):
             raise
 
     def close(self) -> None:
-        with self._refusing():
+        with self.refusing():
             self.connection.close()
 
     @contextmanager
-    def _refusing(self, lead: str | None = None) -> Iterator[None]:
+    def refusing(self, lead: str | None = None) -> Iterator[None]:
         try:
             yield
         except RulegenError:
@@ -140,6 +140,8 @@ class Server(Engine):
         except Exception as error:
             cause = getattr(error, "orig", None) or error
             reason = first_line(self._address.hide(str(cause)))
+            if lead is None and self.connection.invalidated:
+                lead = f"Lost the connection to {self.name}"
             lead = lead or f"{self.name} could not run the SQL"
             raise RulegenError(f"{lead}: {reason}") from None
 
@@ -151,7 +153,7 @@ class Server(Engine):
         for start in range(0, len(table[0].values), step):
             columns = [self._slice(column, start, start + step) for column in table]
             query, values = self._with_rows(before, columns, after)
-            with self._refusing():
+            with self.refusing():
                 found += map(tuple, self._execute(query, values))
         return found
 
@@ -182,13 +184,13 @@ class Server(Engine):
         return sql.replace("%", "%%") if uses_percent else sql
 
     def fetch(self, query: str) -> Iterator[list[Row]]:
-        with self._refusing(), self._execute(query) as result:
+        with self.refusing(), self._execute(query) as result:
             for rows in result.partitions(BATCH_ROWS) if result.returns_rows else ():
                 yield list(map(tuple, rows))
 
     def column_types(self, table: str) -> dict[str, str]:
         *schema, name = table_parts(table, DIALECTS[self.dialect])
-        with self._refusing(), warnings.catch_warnings():
+        with self.refusing(), warnings.catch_warnings():
             # SQLAlchemy warns of each type that it does not know.
             warnings.simplefilter("ignore")
             try:

@@ -6,11 +6,10 @@ from typing import Any
 import click
 
 from rulegen.cli.console import note
-from rulegen.cli.declared import with_options
+from rulegen.cli.declared import given_data, input_files, with_data, with_options
 from rulegen.cli.figures import score_table, size_table
 from rulegen.cli.training import (
     describe_model,
-    input_paths,
     training,
     with_training,
     working,
@@ -20,7 +19,7 @@ from rulegen.emit.formats import compile_model
 from rulegen.errors import RulegenError
 from rulegen.files import write_whole
 from rulegen.options.review import ReviewOptions
-from rulegen.options.sql import SqlOptions
+from rulegen.options.sql import DIALECT_NAMES, SqlOptions
 
 OUTPUTS = {
     "model.json": "json",
@@ -43,15 +42,24 @@ RULES_SHOWN = 3
 )
 @click.option("--test", metavar="FILE", help="Score the model on this table.")
 @click.option("--no-score", is_flag=True, help="Skip scoring.")
-@with_options(SqlOptions, ReviewOptions, only=("dialect", "table", "oversize", "lang"))
+@click.option(
+    "--dialect",
+    type=click.Choice(DIALECT_NAMES, case_sensitive=False),
+    help="The engine that will run the SQL. By default that of --db, or duckdb.",
+)
+@with_data(
+    "Write a whole SELECT from this table. With --db, it is also the one to read."
+)
+@with_options(SqlOptions, ReviewOptions, only=("oversize", "lang"))
 @with_training
 def command(
-    data: str,
+    data: str | None,
+    db: str | None,
     target: str,
     output: Path,
     test: str | None,
     no_score: bool,
-    dialect: str,
+    dialect: str | None,
     table: str | None,
     oversize: bool,
     lang: str,
@@ -60,15 +68,20 @@ def command(
     """Learn a tree from DATA and write it as checked Python, SQL and rules."""
     if test and no_score:
         raise click.UsageError("--test scores the model; leave out it or --no-score.")
+    source = given_data(data, db, table if db else None)
+    is_on_server = db is not None and db.startswith("postgres")
+    dialect = dialect or ("postgres" if is_on_server else "duckdb")
     # Late, so that --help does not wait for NumPy and numba.
     from rulegen.check.verify import verify
-    from rulegen.emit.rules import preview
+    from rulegen.emit.rules import preview, rules_that_fit
     from rulegen.reviewing import measure
 
-    with training(data, target, options) as fitting:
+    with training(source, target, options) as fitting:
         if not test and not no_score:
             fitting.learner.score_unseen()
         model = fitting.learner.fit()
+        scores = {} if no_score else {"training": fitting.learner.score(model)}
+        rows = fitting.rows_to_check()
     describe_model(fitting, model)
 
     with working("Compiling and checking"):
@@ -81,20 +94,22 @@ def command(
         sql = SqlOptions(dialect=dialect, table=table, oversize=oversize)
         review = ReviewOptions(lang=lang)
         texts = {
-            name: str(
-                compile_model(model, to, sql=sql, review=review, evidence=evidence)
+            name: (
+                rules_that_fit(model, review, evidence)
+                if to == "rules"
+                else str(
+                    compile_model(model, to, sql=sql, review=review, evidence=evidence)
+                )
             )
             for name, to in OUTPUTS.items()
         }
         code = {name: texts[name] for name in ("predict.py", "predict.sql")}
-        kept = fitting.dataset.kept
-        rows = fitting.table if kept is None else fitting.table.take(kept)
-        report = verify(model, rows, reading=fitting.reading, code=code)
-        scores = {} if no_score else {"training": fitting.learner.score(model)}
+        server = db if is_on_server and dialect == "postgres" else None
+        report = verify(model, rows, reading=fitting.reading, db=server, code=code)
     if not report.ok:
         raise RulegenError(f"{report}\nNothing was written.")
     paths = {output / name: text for name, text in texts.items()}
-    write_whole(paths, input_paths(options, data, test))
+    write_whole(paths, input_files(source, test, options["validation"]))
 
     if evidence and evidence.scores:
         scores[evidence.label] = dict(evidence.scores)

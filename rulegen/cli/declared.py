@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from rulegen.options.declare import Declaration, Options
+from rulegen.pushdown.opening import file_name, in_database, matching_files
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -19,6 +20,34 @@ model_output = click.option(
     show_default=True,
     help="Where to save the model.",
 )
+
+
+def with_data(table_help: str = "The table of --db to read.") -> Callable[[F], F]:
+    """DATA, or --db and --table in its place. `given_data` makes one thing of them."""
+
+    def decorate(command: F) -> F:
+        help = "Read --table from PostgreSQL or DuckDB, in place of DATA."
+        command = click.option("--table", metavar="[SCHEMA.]TABLE", help=table_help)(
+            command
+        )
+        command = click.option("--db", metavar="URL", help=help)(command)
+        return click.argument("data", required=False)(command)
+
+    return decorate
+
+
+def given_data(data: str | None, db: str | None, table: str | None) -> Any:
+    if (data is None) == (db is None):
+        raise click.UsageError("Give either DATA, or --db URL with --table TABLE.")
+    if (db is None) != (table is None):
+        raise click.UsageError("--db and --table go together.")
+    return in_database(data or table, db)
+
+
+def input_files(*given: object) -> list[Path]:
+    """The files that no output may replace."""
+    names = [name for each in given if (name := file_name(each))]
+    return [Path(path) for name in names for path in matching_files(name) or [name]]
 
 
 def with_options(

@@ -7,35 +7,42 @@ from typing import Any
 import click
 
 from rulegen.cli.console import note
-from rulegen.cli.declared import with_options
+from rulegen.cli.declared import given_data, with_data, with_options
 from rulegen.cli.figures import class_tables, score_table
 from rulegen.cli.training import working
+from rulegen.emit.review.notes import uncounted_note
 from rulegen.loading import load_model
 from rulegen.options.tables import Reading
 
 
 @click.command("evaluate")
 @click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
-@click.argument("data")
+@with_data()
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @with_options(Reading)
-def command(model_path: Path, data: str, as_json: bool, **reading: Any) -> None:
+def command(
+    model_path: Path,
+    data: str | None,
+    db: str | None,
+    table: str | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
     """Score MODEL on DATA, which holds the true answers."""
-    model = load_model(model_path)
-    with working("Scoring"):
-        from rulegen.scores import score  # late: imports numba
-        from rulegen.table.scoring import read_rows
+    source, model = given_data(data, db, table), load_model(model_path)
+    with working("Scoring") as report:
+        # Late, so that --help does not wait for NumPy.
+        from rulegen.predictor import Predictor
+        from rulegen.pushdown import streaming
 
-        rows = read_rows(
-            data, model.columns, model.n_inputs, Reading(**reading), model.target
-        )
-        scores = score(model, rows)
-    for text in rows.notes:
+        predictor, how = Predictor(model, one_off=True), Reading(**reading)
+        scores, notes = streaming.scores(model, predictor, source, how, report=report)
+    for text in (*notes, *uncounted_note(model)):
         note(text)
     if as_json:
         click.echo(json.dumps(scores, indent=2, ensure_ascii=False))
         return
-    click.echo(score_table({data: scores}))
+    click.echo(score_table({data or str(table): scores}))
     if "positive" in scores:
         click.echo(f"  The positive class is {scores['positive']}.")
     if model.target.classes:

@@ -6,19 +6,29 @@ from typing import Any
 import click
 
 from rulegen.cli.console import note
+from rulegen.cli.declared import given_data, with_data
 from rulegen.cli.figures import aligned, figure
 from rulegen.cli.training import with_table, working
 
 
 @click.command("gains")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@with_data()
 @with_table
-def command(data: str, target: str, as_json: bool, **options: Any) -> None:
+def command(
+    data: str | None,
+    db: str | None,
+    table: str | None,
+    target: str,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Show what each column of DATA would gain as the first test."""
+    source = given_data(data, db, table)
     with working("Measuring"):
         from rulegen.fitting import measure_gains  # late: imports numba
 
-        gains, notes = measure_gains(data, target, options)
+        gains, notes = measure_gains(source, target, options)
     for text in notes:
         note(text)
     if as_json:

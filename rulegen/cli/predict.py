@@ -4,15 +4,13 @@ import contextlib
 import gzip
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from rulegen.cli.console import note, progress
-from rulegen.cli.declared import with_options
+from rulegen.cli.declared import given_data, input_files, with_data, with_options
 from rulegen.errors import RulegenError
 from rulegen.files import replacing
 from rulegen.options.tables import Reading
@@ -22,8 +20,6 @@ if TYPE_CHECKING:
     from rulegen.outcomes import Outcomes
     from rulegen.table.csv_out import CsvLines
 
-_BATCH_BYTES = 16 * 2**20
-_SMALL_TREE = 2000  # nodes
 _OTHER_FORMATS = (
     ".parquet",
     ".xlsx",
@@ -40,7 +36,7 @@ _OTHER_FORMATS = (
 
 @click.command("predict")
 @click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
-@click.argument("data")
+@with_data()
 @click.option(
     "-o",
     "--output",
@@ -55,7 +51,9 @@ _OTHER_FORMATS = (
 @with_options(Reading)
 def command(
     model_path: Path,
-    data: str,
+    data: str | None,
+    db: str | None,
+    table: str | None,
     output: Path | None,
     probability: bool,
     rule: bool,
@@ -63,37 +61,44 @@ def command(
 ) -> None:
     """Score a table, and write its columns and a prediction as CSV.
 
-    DATA is a file, or - for standard input.
+    DATA is a file, a quoted pattern of files, or - for standard input.
     """
     # Late, so that --help waits for neither NumPy nor numba.
+    from rulegen.emit.review.notes import uncounted_note
     from rulegen.loading import load_model
+    from rulegen.pushdown.opening import open_source
     from rulegen.table.csv_out import CsvLines
-    from rulegen.table.formats import read_file
     from rulegen.table.scoring import RowReader
 
     if output and output.suffix.lower() in _OTHER_FORMATS:
         raise click.UsageError(f"predict writes .csv or .tsv, not {output.suffix}.")
-    reading = Reading(**options)
+    given, reading = given_data(data, db, table), Reading(**options)
     model = load_model(model_path)
     added = _new_names(model, probability, rule)
     is_tsv = output is not None and output.name.lower().endswith((".tsv", ".tsv.gz"))
     writer = CsvLines("\t" if is_tsv else ",")
     score = _scorer(model, probability, rule, writer)
     reader = RowReader(model.columns, model.n_inputs, reading)
-    done = 0
+    done, notes = 0, dict[str, None]()
     with (
-        _opened(output, [model_path, Path(data)]) as file,
+        open_source(given, reading) as source,
+        _opened(output, [model_path, *input_files(given)]) as file,
         _progress(output) as report,
     ):
-        for number, table in enumerate(read_file(data, reading, _BATCH_BYTES)):
-            endings, chosen = score(reader.read(table))
+        for number, batch in enumerate(source.batches()):
+            endings, chosen = score(reader.read(batch))
             if not number:
-                header = table.arrow.column_names
-                file.write(writer.line([*header, *_unused(added, table.names)]))
-            file.write(writer.lines(table.arrow, endings, chosen))
-            done += table.n_rows
+                header = batch.arrow.column_names
+                file.write(writer.line([*header, *_unused(added, batch.names)]))
+            file.write(writer.lines(batch.arrow, endings, chosen))
+            notes |= dict.fromkeys(batch.notes)
+            done += batch.n_rows
             report(f"{done:,} rows")
-    for text in (*table.notes, *reader.notes()):
+    for text in (
+        *notes,
+        *reader.notes(),
+        *(uncounted_note(model) if probability else ()),
+    ):
         note(text)
 
 
@@ -126,10 +131,9 @@ def _cells(outcomes: "Outcomes", probability: bool) -> list[list[str]]:
 def _scorer(
     model: TreeModel, probability: bool, rule: bool, writer: "CsvLines"
 ) -> _Scorer:
-    """Only an ensemble or a large tree repays loading numba."""
-    if model.combine is not None:
-        from rulegen.predictor import Predictor
+    from rulegen.predictor import Predictor
 
+    if model.combine is not None:
         predictor = Predictor(model)
 
         def by_row(rows: Any) -> tuple[Any, Any]:
@@ -145,28 +149,14 @@ def _scorer(
         from rulegen.emit.rules import rule_texts
 
         cells += [list(map(str, model.tree.rule_numbers.values())), rule_texts(model)]
-    endings, rules_of = writer.endings(cells), _router(model)
+    endings, rules_of = writer.endings(cells), Predictor(model, one_off=True).rule
     return lambda rows: (endings, rules_of(rows) - 1)
 
 
-def _router(model: TreeModel) -> Callable[[Any], Any]:
-    """From encoded rows to their rule numbers."""
-    if len(model.tree.nodes) <= _SMALL_TREE:
-        from rulegen.partition import rule_numbers
-
-        return partial(rule_numbers, model)
-    from rulegen.predictor import Predictor
-
-    return Predictor(model).rule
-
-
 def _unused(names: list[str], taken: Sequence[str]) -> list[str]:
-    """A file that was scored before keeps its columns; the new ones are numbered."""
-    used = {name.casefold() for name in taken}
-    suffixes = chain([""], (f"_{number}" for number in count(2)))
-    suffix = next(
-        s for s in suffixes if used.isdisjoint((n + s).casefold() for n in names)
-    )
+    from rulegen.pushdown.streaming import unused_suffix
+
+    suffix = unused_suffix(names, taken)
     if suffix:
         note(
             f"The table has such columns already, so the new one is prediction{suffix}."

@@ -5,19 +5,28 @@ from typing import Any
 
 import click
 
-from rulegen.cli.declared import model_output
-from rulegen.cli.training import describe_model, input_paths, training, with_training
+from rulegen.cli.declared import given_data, input_files, model_output, with_data
+from rulegen.cli.training import describe_model, training, with_training
 from rulegen.files import write_whole
 from rulegen.tree.storage import dumps
 
 
 @click.command("train")
 @model_output
+@with_data()
 @with_training
-def command(data: str, target: str, output: Path, **options: Any) -> None:
+def command(
+    data: str | None,
+    db: str | None,
+    table: str | None,
+    target: str,
+    output: Path,
+    **options: Any,
+) -> None:
     """Learn a tree from DATA and save it."""
-    with training(data, target, options) as fitting:
+    source = given_data(data, db, table)
+    with training(source, target, options) as fitting:
         model = fitting.learner.fit()
     describe_model(fitting, model)
-    write_whole({output: dumps(model)}, input_paths(options, data))
+    write_whole({output: dumps(model)}, input_files(source, options["validation"]))
     click.echo(f"Wrote {output}")

@@ -1,8 +1,8 @@
 """What `train` and `build` share: their options, and training with a commentary."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +11,7 @@ from rulegen.cli.console import note, progress
 from rulegen.cli.declared import F, with_options
 from rulegen.cli.figures import aligned
 from rulegen.model import Model
+from rulegen.options.memory import Memory
 from rulegen.options.tables import ColumnChoices, Reading
 from rulegen.options.training import Settings
 from rulegen.tree.model import TreeModel
@@ -22,23 +23,16 @@ MAX_COLUMNS_LISTED, MAX_IMPORTANCES_LISTED = 100, 8
 
 
 def with_table(command: F) -> F:
-    """DATA, its target, and the options that say how to read it."""
-    command = with_options(ColumnChoices, Reading)(command)
+    """The target, and the options that say how to read a table."""
+    command = with_options(ColumnChoices, Reading, Memory)(command)
     help = "The column to predict."
-    command = click.option("-t", "--target", required=True, metavar="COL", help=help)(
+    return click.option("-t", "--target", required=True, metavar="COL", help=help)(
         command
     )
-    return click.argument("data")(command)
 
 
 def with_training(command: F) -> F:
     return with_table(with_options(Settings)(command))
-
-
-def input_paths(options: Mapping[str, Any], *others: str | None) -> list[Path]:
-    """The files that no output may replace."""
-    paths = (*others, options["validation"])
-    return [Path(path) for path in paths if isinstance(path, str)]
 
 
 @contextmanager
@@ -52,14 +46,21 @@ def working(text: str) -> Iterator[Callable[[str], None]]:
 
 
 @contextmanager
-def training(data: str, target: str, options: Mapping[str, Any]) -> Iterator["Fitting"]:
+def training(data: Any, target: str, options: Mapping[str, Any]) -> Iterator["Fitting"]:
     """Read the table, say what was read, and show progress while the caller trains."""
     with working("Training") as report:
         from rulegen.fitting import Fitting
 
-        fitting = Fitting(data, target, options, report)
-        _describe_table(fitting)
-        yield fitting
+        def log(detail: str) -> None:
+            """A run this long also shows its progress where there is no spinner."""
+            if sys.stderr.isatty():
+                report(detail)
+            else:
+                note(f"Training: {detail}")
+
+        with closing(Fitting(data, target, options, report, log)) as fitting:
+            _describe_table(fitting)
+            yield fitting
 
 
 def describe_model(fitting: "Fitting", model: TreeModel) -> None:
@@ -96,7 +97,7 @@ def _describe_table(fitting: "Fitting") -> None:
     from rulegen.table.table import counted, quoted
 
     dataset, target = fitting.dataset, fitting.learner.target
-    note(f"Read {counted(len(dataset.target), 'row')} of {fitting.table.title}.")
+    note(f"Read {counted(fitting.n_rows, 'row')} of {fitting.title}.")
     listed = dataset.columns[:MAX_COLUMNS_LISTED]
     gaps = np.isnan(dataset.values[:, : len(listed)]).mean(axis=0)
     lines = [
@@ -123,5 +124,5 @@ def _describe_table(fitting: "Fitting") -> None:
             f", with {quoted(target.classes[target.positive])} as the positive class"
         )
     note(f"Predicting {quoted(target.name)}: {task}.")
-    for text in dataset.notes:
+    for text in fitting.notes:
         note(text)

@@ -1,0 +1,173 @@
+"""A narrow copy of the table inside the engine, made once, that holds only bins.
+
+Its columns are p0, p1 and so on, each packing the bins of several columns; y, the class
+or the scaled target; and w, the scaled weight, if there is one.
+
+Where rows are to be held out, equal rows become one, with their number n and a hash u.
+A `Share` takes its part of those n, rounded up or down by u. Hashing alone would hold
+out all the copies of a row or none, which ruins a table of few distinct rows.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulegen.learn.recipe import Recipe
+from rulegen.pushdown.bins import Bins
+from rulegen.pushdown.source import Store, Syntax
+from rulegen.pushdown.sums import Sums
+from rulegen.pushdown.survey import Survey, cleaned
+from rulegen.routes import Array
+from rulegen.scores import binary_scale
+from rulegen.table.cells import DAY, EXACT
+
+_WORD_BITS = 63
+_HASH_BITS = 16
+_PRIME = 2**31 - 1
+
+
+class Share(NamedTuple):
+    """The rows whose hash lies in [low, high) of [0, 1)."""
+
+    low: float = 0.0
+    high: float = 1.0
+
+    def split(self, share: float) -> tuple["Share", "Share"]:
+        """What is left, and that share of these rows."""
+        cut = self.high - (self.high - self.low) * share
+        return Share(self.low, cut), Share(cut, self.high)
+
+    def rows(self, syntax: Syntax) -> str:
+        ends = (f"(n * {round(end * 2**_HASH_BITS)} + u)" for end in self)
+        low, high = (syntax.shift.format(end, _HASH_BITS) for end in ends)
+        return f"({high} - {low})"
+
+
+class Coded:
+    def __init__(
+        self,
+        store: Store,
+        survey: Survey,
+        bins: Sequence[Bins],
+        recipe: Recipe,
+        factors: Array | None,
+        has_shares: bool,
+    ) -> None:
+        """`factors` are the weights of the classes."""
+        self.store, self.bins, self.has_shares = store, bins, has_shares
+        self._survey = survey
+        self.bits = max(len(each.values) for each in bins).bit_length()
+        word, slot = np.divmod(np.arange(len(bins)), _WORD_BITS // self.bits)
+        # By column: its word, and how far it is shifted there.
+        self.words, self.shifts = word.tolist(), (slot * self.bits).tolist()
+        # The cells of a node: each column's bins in turn, and their first one by column.
+        self.offsets = np.append(0, np.cumsum([len(each.values) + 1 for each in bins]))
+        self.packed = [f"p{word}" for word in range(self.words[-1] + 1)]
+        is_weighted = factors is not None or survey.weight is not None
+        self.names = [*self.packed, "y", *["w"] * is_weighted]
+        self.sums = Sums(survey.n_rows, len(survey.data.classes), is_weighted)
+        self.weight_scale = 1.0
+        query = self._binned(recipe, factors)
+        if has_shares:
+            query = self._grouped(query, recipe.settings.random_state or 0)
+        self.table = store.keep(query)
+
+    def bin_of(self, column: int) -> str:
+        word, shift = self.packed[self.words[column]], self.shifts[column]
+        return self.store.syntax.bits(word, shift, self.bits)
+
+    def _binned(self, recipe: Recipe, factors: Array | None) -> str:
+        store, survey, syntax = self.store, self._survey, self.store.syntax
+        values: list[str] = []
+        lists: dict[str, Any] = {}
+
+        def code(name: str, place: int, listed: Sequence[Any], missing: int) -> str:
+            """The SQL of the bin, once `placed` has done its part."""
+            value, listing = self._listing(place, listed)
+            values.append(f"{value} AS {name}")
+            if not len(listing):
+                return f"CAST(CASE WHEN {name} IS NULL THEN {missing} ELSE 0 END AS BIGINT)"
+            lists[name] = listing
+            return f"CAST(COALESCE({name}, {missing}) AS BIGINT)"
+
+        terms: list[list[str]] = [[] for _ in self.packed]
+        for index, (bins, place) in enumerate(
+            zip(self.bins, survey.places, strict=True)
+        ):
+            column = bins.column
+            unit = DAY if column.kind == "date" else 1
+            listed = (
+                (bins.values * unit).tolist()
+                if column.is_ordered
+                else column.categories
+            )
+            found = code(f"x{index}", place, listed, len(bins.values))
+            terms[self.words[index]].append(f"{found} * {2 ** self.shifts[index]}")
+        items = [
+            f"{' + '.join(t)} AS {p}" for t, p in zip(terms, self.packed, strict=True)
+        ]
+
+        if survey.data.classes:
+            y = code("y", survey.target, survey.data.classes, 0)
+        else:
+            values.append(f"{self._double(survey.target)} AS y")
+            y = f"y / {syntax.number(recipe.y_scale)}"
+        items.append(f"{y} AS y")
+        weights = []
+        if survey.data.weights is not None and survey.weight is not None:
+            values.append(f"{self._double(survey.weight)} AS w")
+            weights.append(("w", binary_scale(survey.data.weights)))
+        if factors is not None:
+            weights.append((syntax.lookup(factors, y), binary_scale(factors)))
+        if weights:
+            # Each term is then below 1.
+            scaled = (f"({w} / {syntax.number(scale)} / 2)" for w, scale in weights)
+            items.append(f"{' * '.join(scaled)} AS w")
+            self.weight_scale = float(np.prod([2 * scale for _, scale in weights]))
+
+        labelled = f"{cleaned(store, survey.target)} IS NOT NULL"
+        names = (value.rpartition(" ")[2] for value in values)
+        others = [name for name in names if name not in lists]
+        source = syntax.select(values, store.table, labelled)
+        return f"SELECT {', '.join(items)} FROM {store.placed(source, others, lists)}"
+
+    def _listing(self, place: int, listed: Sequence[Any]) -> tuple[str, Any]:
+        """A column and its list for `Store.placed`, from a value in each of its bins."""
+        store, storage = self.store, self.store.fields[place].storage
+        if storage == "text":
+            return cleaned(store, place), list(listed)
+        # Integers that are categories or classes may be too long for a double.
+        if storage == "integer" and any(
+            type(v) is int and abs(v) >= EXACT for v in listed
+        ):
+            text = store.syntax.dialect.strings.of_column
+            return text.format(cleaned(store, place)), list(map(str, listed))
+        return self._double(place), np.array(listed[:-1], float)
+
+    def _double(self, place: int) -> str:
+        return f"CAST({cleaned(self.store, place)} AS {self.store.syntax.double})"
+
+    def _grouped(self, query: str, seed: int) -> str:
+        """The hash is arithmetic modulo a prime, and so the same in every engine."""
+        syntax, names = self.store.syntax, ", ".join(self.names)
+        random = np.random.default_rng([seed, 5])
+        y = "y" if self.sums.n_classes else f"CAST(floor((y + 2) * {2**40}) AS BIGINT)"
+        parts = [
+            syntax.bits(word, by, 21) for word in self.packed for by in (0, 21, 42)
+        ]
+        terms = [
+            f"{part} % {_PRIME} * {random.integers(2**30, _PRIME)} % {_PRIME}"
+            for part in (*parts, y)
+        ]
+        source = (
+            f"(SELECT {names}, count(*) AS n FROM ({query}) AS t GROUP BY {names}) AS t"
+        )
+        hashed = " + ".join(terms)
+        for _ in range(2):
+            mixed = f"({hashed} + {random.integers(_PRIME)}) % {_PRIME} AS u"
+            source = syntax.select([names, "n", mixed], source)
+            hashed = "u * u"
+        return (
+            f"SELECT {names}, n, u * u % {_PRIME} % {2**_HASH_BITS} AS u FROM {source}"
+        )

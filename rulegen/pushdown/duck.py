@@ -1,0 +1,207 @@
+"""DuckDB: a user's relation, a table in a database file, or Parquet files."""
+
+import glob
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from rulegen.check.engine import first_line
+from rulegen.emit.sql.dialects import DIALECTS
+from rulegen.emit.sql.names import quote_table
+from rulegen.emit.sql.strings import string
+from rulegen.errors import RulegenError
+from rulegen.options.tables import Reading
+from rulegen.pushdown.arrow import numbered
+from rulegen.pushdown.source import (
+    Field,
+    Storage,
+    Store,
+    Syntax,
+    batch_rows,
+    renaming,
+    scratch_name,
+)
+from rulegen.table.table import Table
+
+# The memory of a DuckDB that we start, in all or for each thread. It spills the rest.
+LEAST_MEGABYTES, MEGABYTES_PER_THREAD = 900, 150
+
+_DIALECT = DIALECTS["duckdb"]
+_MICROS = (
+    "CASE WHEN isfinite({0}) THEN epoch_us({0}) WHEN {0} > DATE '2000-01-01' THEN "
+    "epoch_us(DATE '9999-12-31') WHEN {0} IS NOT NULL THEN epoch_us(DATE '0001-01-01') END"
+)
+_SYNTAX = Syntax(
+    _DIALECT,
+    dict.fromkeys(("date", "timestamp", "zoned"), _MICROS),
+    hash="CAST(hash({0}) >> 1 AS BIGINT)",
+    array="CAST('[{0}]' AS {1}[])",
+    double="DOUBLE",
+    opaque="{0} + CAST(random() < 0 AS INTEGER)",
+)
+_STORAGES: dict[Storage, str] = {
+    "integer": r"U?(TINYINT|SMALLINT|INTEGER)|BIGINT|DECIMAL\((\d|1[0-8]),0\)",
+    "double": r'FLOAT|DOUBLE|UBIGINT|U?HUGEINT|DECIMAL\(.*\)|"?NULL"?',
+    "text": r"VARCHAR|UUID|JSON|ENUM\(.*\)",
+    "boolean": "BOOLEAN",
+    "date": "DATE",
+    "timestamp": r"TIMESTAMP(_[MN]?S)?",
+    "zoned": "TIMESTAMP WITH TIME ZONE",
+}
+
+
+class DuckStore(Store):
+    engine, syntax = "DuckDB", _SYNTAX
+
+    def __init__(self, title: str, reading: Reading) -> None:
+        self.title, self.reading = title, reading
+        self._kept: set[str] = set()
+        self._cleanup = ExitStack()
+        self._is_ours = False
+
+    def of_relation(self, relation: Any) -> "DuckStore":
+        """Queries run on the relation's own connection, under the user's settings."""
+        view = scratch_name()
+        self._open(lambda sql: relation.query(view, sql), view)
+        self._cleanup.callback(self._tidy, f"DROP VIEW IF EXISTS {view}")
+        return self
+
+    def of_table(self, connection: Any, table: str) -> "DuckStore":
+        return self._of_our_own(connection, quote_table(table, _DIALECT))
+
+    def of_parquet(self, paths: Sequence[str], in_folders: bool) -> "DuckStore":
+        """`in_folders`: a folder such as year=2024 is a column."""
+        files = ", ".join(string(glob.escape(path), _DIALECT) for path in paths)
+        options = "union_by_name = true" if in_folders else "hive_partitioning = false"
+        connection = self._cleanup.enter_context(duckdb.connect())
+        return self._of_our_own(connection, f"read_parquet([{files}], {options})")
+
+    def _of_our_own(self, connection: Any, source: str) -> "DuckStore":
+        self._is_ours = True
+        self._open(connection.sql, source)
+        self._run(f"SET memory_limit = '{LEAST_MEGABYTES}MB'")
+        self._run("SET enable_external_file_cache = false")
+        self._run("SET enable_progress_bar = false")
+        folder = self._cleanup.enter_context(
+            tempfile.TemporaryDirectory(prefix="rulegen-")
+        )
+        self._run(f"SET temp_directory = {string(folder, _DIALECT)}")
+        return self
+
+    def _open(self, sql: Callable[[str], Any], source: str) -> None:
+        self._sql, self._source = sql, source
+        with self._refusing():
+            described = sql(f"SELECT * FROM {source}")
+            types = map(str, described.types)
+            self.fields = list(map(_field, described.columns, types))
+        self.table = f"{source} {renaming(len(self.fields))}"
+
+    def use_threads(self, threads: int) -> None:
+        if self._is_ours:
+            megabytes = max(LEAST_MEGABYTES, MEGABYTES_PER_THREAD * threads)
+            self._run(f"SET threads = {threads}")
+            self._run(f"SET memory_limit = '{megabytes}MB'")
+            self._run("SET preserve_insertion_order = false")
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, OSError, RuntimeError, pa.ArrowException) as error:
+            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            reason = first_line(str(error))
+            raise RulegenError(f"DuckDB cannot read {self.title}: {reason}") from None
+
+    def _run(self, statement: str) -> None:
+        with self._refusing():
+            self._sql(statement)
+
+    def _tidy(self, statement: str) -> None:
+        """A connection that is closed or broken has nothing left to remove."""
+        with suppress(RulegenError):
+            self._run(statement)
+
+    def fetch(self, query: str) -> Any:
+        with self._refusing():
+            return self._sql(query).to_arrow_table()
+
+    def whole(self) -> Table:
+        return next(numbered([self.fetch(f"SELECT * FROM {self._source}")], self))
+
+    def head(self) -> Table:
+        query = f"SELECT * FROM {self._source} LIMIT {batch_rows(len(self.fields))}"
+        return next(numbered([self.fetch(query)], self))
+
+    def batches(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
+        places = self.places_of(wanted)
+        names = [self.fields[place].name for place in places]
+
+        def parts() -> Iterator[Any]:
+            with self._refusing():
+                items = ", ".join(f"c{place}" for place in places)
+                result = self._sql(f"SELECT {items} FROM {self.table}")
+                reader = result.arrow(batch_rows(len(places)))
+                part = None
+                for part in reader:
+                    yield pa.Table.from_batches([part]).rename_columns(names)
+                if part is None:
+                    yield reader.schema.empty_table().rename_columns(names)
+
+        return numbered(parts(), self)
+
+    def keep(self, query: str) -> str:
+        self._kept.add(name := scratch_name())
+        self._run(f"CREATE TEMP TABLE {name} AS {query}")
+        return name
+
+    def drop(self, name: str) -> None:
+        self._tidy(f"DROP TABLE IF EXISTS temp.{name}")
+        self._kept.discard(name)
+
+    def placed(self, source: str, others: list[str], lists: Mapping[str, Any]) -> str:
+        """Numbers are placed by binary search, one subquery for each step."""
+        syntax, items = self.syntax, list(others)
+        padded: dict[str, Any] = {}
+        for name, listed in lists.items():
+            if isinstance(listed, np.ndarray):
+                room = 2 ** len(listed).bit_length() - len(listed)
+                padded[name] = np.append(listed, np.full(room, np.inf))
+                items += [name, f"CASE WHEN {name} IS NOT NULL THEN 0 END AS {name}_at"]
+            else:
+                values = ", ".join(map(_bare_string, listed))
+                items.append(f"enum_code(TRY_CAST({name} AS ENUM({values}))) AS {name}")
+        source = syntax.select(items, source)
+        stride = max(map(len, padded.values()), default=0)
+        while stride := stride // 2:
+            steps = [
+                f"2 * {name}_at + CAST({name} > "
+                f"{syntax.lookup(edges[stride - 1 :: 2 * stride], f'{name}_at')} "
+                f"AS INTEGER) AS {name}_at"
+                for name, edges in padded.items()
+                if stride < len(edges)
+            ]
+            source = syntax.select([f"* REPLACE ({', '.join(steps)})"], source)
+        ends = (f"{name}_at AS {name}" if name in padded else name for name in lists)
+        return syntax.select([*others, *ends], source)
+
+    def close(self) -> None:
+        with self._cleanup:
+            for name in list(self._kept):
+                self.drop(name)
+
+
+def _field(name: str, type_name: str) -> Field:
+    fitting = (s for s, p in _STORAGES.items() if re.fullmatch(p, type_name, re.DOTALL))
+    return Field(name, next(fitting, "other"), type_name)
+
+
+def _bare_string(text: str) -> str:
+    """A type takes no expressions, and nothing but DuckDB reads this one."""
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,118 @@
+"""A model as a native column of a Spark DataFrame, and its scores from Spark's sums."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rulegen.emit.sql.compile import to_sql
+from rulegen.errors import RulegenError
+from rulegen.options.sql import SqlOptions
+from rulegen.options.tables import Reading
+from rulegen.outcomes import Outcomes
+from rulegen.pushdown.spark import refusing
+from rulegen.pushdown.streaming import unused_suffix
+from rulegen.scores import Errors, Scores, Scoring
+from rulegen.table.frames import from_arrow
+from rulegen.table.scoring import read_rows
+from rulegen.table.table import Table, quoted
+from rulegen.tree.columns import Column
+from rulegen.tree.model import TreeModel
+
+# An ensemble's probabilities are grouped to this many places.
+_PLACES = 6
+
+
+def column(model: TreeModel, value: str, **options: Any) -> Any:
+    from pyspark.sql.functions import expr
+
+    sql = to_sql(model, SqlOptions("spark", value=value, **options))
+    with refusing():
+        return expr(sql).alias(value)
+
+
+def with_answers(model: TreeModel, frame: Any, value: str, reading: Reading) -> Any:
+    """The frame with the new columns at its end, named as `rulegen predict` names them."""
+    _header(model, frame, reading)
+    if value == "probability" and model.target.classes:
+        added = {
+            f"probability_{label}": column(model, value, of_class=str(label))
+            for label in model.target.classes
+        }
+    else:
+        added = {value: column(model, value)}
+    suffix = unused_suffix(list(added), frame.columns)
+    with refusing():
+        return frame.select("*", *(c.alias(name + suffix) for name, c in added.items()))
+
+
+def scores(model: TreeModel, frame: Any, reading: Reading, target: Any) -> Scores:
+    from pyspark.sql import functions as f
+
+    header = _header(model, frame, reading)
+    if not isinstance(target, str | None):
+        raise RulegenError(
+            "The target of a Spark DataFrame must be one of its columns."
+        )
+    name = frame.columns[header.find(target or model.target.name, " to be the target")]
+    truth = f.col("`" + name.replace("`", "``") + "`").alias("truth")
+    scoring, positive = Scoring(model.target), model.target.positive
+    with refusing():
+        if not model.target.classes:
+            both = frame.select(
+                truth.cast("double").alias("truth"), column(model, "prediction")
+            )
+            found = (
+                both.dropna(subset="truth")
+                .selectExpr(
+                    "count(*)",
+                    "avg(truth)",
+                    "var_pop(truth)",
+                    "avg(pow(truth - prediction, 2))",
+                    "avg(abs(truth - prediction))",
+                )
+                .first()
+            )
+            _require_rows(found[0], name)
+            scoring.errors.append(Errors._make((*found, 1.0)))
+            return scoring.scores()
+        risk = f.lit(0.0) if positive is None else column(model, "probability")
+        risk = risk if model.combine is None else f.round(risk, _PLACES)
+        answered = frame.select(truth, column(model, "prediction"), risk.alias("risk"))
+        groups = (
+            answered.dropna(subset="truth").groupBy(*answered.columns).count().toArrow()
+        )
+    _require_rows(groups.num_rows, name)
+    classes = {label: index for index, label in enumerate(model.target.classes)}
+    chosen = pa.array([classes[label] for label in groups["prediction"].to_pylist()])
+    table = from_arrow(groups.set_column(1, "prediction", chosen), None, header.source)
+    columns = [Column(name, "number", 0) for name in ("prediction", "risk", "count")]
+    rows = read_rows(table, columns, 0, reading, model.target, "truth")
+    predicted, risks, counts = rows.values[:, rows.places].T
+    assert rows.target is not None
+    # Only the positive class's probability is read.
+    outcomes = Outcomes(
+        model.target, np.column_stack((risks, risks)), predicted.astype(int)
+    )
+    scoring.add(rows.target, outcomes, np.arange(len(risks)), counts)
+    return scoring.scores()
+
+
+def _header(model: TreeModel, frame: Any, reading: Reading) -> Table:
+    if reading != Reading():
+        raise RulegenError(
+            "Options for reading do not apply to a Spark DataFrame. Rename or clean its "
+            "columns in Spark."
+        )
+    with refusing():
+        names = frame.columns
+    header = from_arrow(pa.table([[]] * len(names), names), None, "The Spark DataFrame")
+    header.find_each([each.name for each in model.columns], ", which the model needs")
+    return header
+
+
+def _require_rows(n_rows: int, target: str) -> None:
+    if not n_rows:
+        raise RulegenError(
+            f"The Spark DataFrame has no rows with {quoted(target)} to score."
+        )

@@ -1,0 +1,166 @@
+"""A file, the files that a pattern matches, or a folder of Parquet files."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate
+
+import pyarrow as pa
+
+from rulegen.errors import RulegenError
+from rulegen.options.tables import ColumnChoices, Reading
+from rulegen.pushdown.source import BATCH_BYTES, CELL_BYTES, Report, Source, Store
+from rulegen.table.arrow import text_cells
+from rulegen.table.formats import read_file
+from rulegen.table.opening import LocalFile, explained, unpacked
+from rulegen.table.table import Table, listed
+
+_PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_HEAD_BYTES = 2**20
+
+
+def open_files(name: str, paths: Sequence[str], reading: Reading) -> Source:
+    """`paths` are those that `name` matches, if it is a pattern or a folder."""
+    if not paths and "*" in name and not os.path.lexists(name):
+        raise RulegenError(f"No file matches {name}.")
+    files = [unpacked(path) for path in paths or [name]]
+    is_parquet = [file.start().startswith(_PARQUET) for file in files]
+    if any(is_parquet) and not all(is_parquet):
+        other = files[is_parquet.index(False)].name
+        raise RulegenError(f"{name} matches Parquet files and {other}. Narrow it.")
+    title = name if paths else files[0].name
+    if all(is_parquet):
+        return (ParquetFiles if paths else ParquetFile)(files, title, reading)
+    return TextFiles(files, title, reading)
+
+
+class _Files(Source):
+    def __init__(
+        self, files: Sequence[LocalFile], title: str, reading: Reading
+    ) -> None:
+        self._files, self.title, self.reading = files, title, reading
+        self._cleanup = ExitStack()
+
+    def whole(self) -> Table:
+        (table,) = read_file(self._files[0], self.reading)
+        return table
+
+    def head(self) -> Table:
+        return next(self.batches())
+
+    def batches(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
+        return read_file(self._files[0], self.reading, BATCH_BYTES)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+
+class ParquetFile(_Files):
+    def fits(self, limit: int) -> bool:
+        import pyarrow.parquet
+
+        for file in self._files:
+            with explained(file.name):
+                about = pyarrow.parquet.read_metadata(file.path)
+            groups = map(about.row_group, range(about.num_row_groups))
+            size = sum(group.total_byte_size for group in groups)
+            limit -= max(about.num_rows * about.num_columns * CELL_BYTES, size)
+        return limit >= 0
+
+    def store(self, target: object, choices: ColumnChoices, report: Report) -> Store:
+        return self._store
+
+    @cached_property
+    def _store(self) -> Store:
+        from rulegen.pushdown.duck import DuckStore
+
+        store = self._cleanup.enter_context(
+            closing(DuckStore(self.title, self.reading))
+        )
+        paths = [file.path for file in self._files]
+        return store.of_parquet(paths, in_folders=isinstance(self, ParquetFiles))
+
+
+class ParquetFiles(ParquetFile):
+    """DuckDB joins them, matching their columns by name."""
+
+    def whole(self) -> Table:
+        return self._store.whole()
+
+    def batches(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
+        return self._store.batches(wanted)
+
+
+class TextFiles(_Files):
+    """CSV, JSON Lines or workbooks. All have the first one's columns, in any order."""
+
+    def fits(self, limit: int) -> bool:
+        """Judged by the lines at the start of the first file. A workbook always fits."""
+        size = sum(os.path.getsize(file.path) for file in self._files)
+        if size * (1 + CELL_BYTES) <= limit:
+            return True
+        start = self._files[0].start(_HEAD_BYTES)
+        if start.startswith(_WORKBOOKS):
+            return True
+        n_rows = (
+            size * max(start.count(b"\n"), start.count(b"\r"), 1) / len(start or "-")
+        )
+        return size + n_rows * len(self.head().names) * CELL_BYTES <= limit
+
+    def whole(self) -> Table:
+        if len(self._files) == 1:
+            return super().whole()
+        parts = list(self.batches())
+        rows = pa.concat_tables(part.arrow for part in parts)
+        starts = [0, *accumulate(part.n_rows for part in parts)]
+
+        def place(row: int) -> str:
+            at = bisect_right(starts, row) - 1
+            return f"{parts[at].place(row - starts[at])} of {parts[at].source}"
+
+        return replace(
+            parts[0],
+            n_rows=rows.num_rows,
+            cells=lambda index: text_cells(rows.column(index)),
+            source=self.title,
+            arrow=rows,
+            place=place,
+            notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        )
+
+    def batches(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
+        first = None
+        for file in self._files:
+            for table in read_file(file, self.reading, BATCH_BYTES):
+                # Without its rows, which need not stay in memory.
+                first = first or replace(
+                    table, arrow=table.arrow.schema, cells=text_cells, place=str
+                )
+                yield table if file is self._files[0] else _as_first(table, first)
+
+    def store(self, target: object, choices: ColumnChoices, report: Report) -> Store:
+        from rulegen.pushdown.staging import staged
+
+        return self._cleanup.enter_context(staged(self, target, choices, report))
+
+
+def _as_first(table: Table, first: Table) -> Table:
+    if sorted(table.names) != sorted(first.names):
+        differing = sorted(set(table.names) ^ set(first.names))
+        raise RulegenError(
+            f"{table.title} and {first.title} differ in their columns: "
+            f"{listed(differing)}. Give files that have the same."
+        )
+    places: Sequence[int] = range(len(first.names))
+    if table.names != first.names:
+        places = table.find_each(first.names, "")
+    return replace(
+        table,
+        names=first.names,
+        cells=lambda index: table.cells(places[index]),
+        arrow=table.arrow.select(places).rename_columns(first.arrow.names),
+        habits=first.habits,
+    )

@@ -1,0 +1,128 @@
+"""Which `Source` a user's table is. No engine's library is imported to find out."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from rulegen.errors import RulegenError
+from rulegen.files import tidy_on_sigterm
+from rulegen.options.tables import Reading
+
+if TYPE_CHECKING:
+    from rulegen.pushdown.source import Source
+
+
+@dataclass(frozen=True)
+class DatabaseTable:
+    url: str = field(repr=False)
+    table: str
+
+
+def in_database(data: Any, db: str | None) -> Any:
+    """With a URL, `data` names one of its tables."""
+    if db is None:
+        return data
+    if not isinstance(data, str) or not isinstance(db, str):
+        raise RulegenError(
+            "db takes a database's URL, and the name of one of its tables."
+        )
+    return DatabaseTable(db, data)
+
+
+def matching_files(pattern: str) -> list[str]:
+    """Empty for what can only be one file. A file whose name looks like a pattern is one."""
+    path = os.path.expanduser(pattern)
+    if os.path.isdir(path):
+        path = os.path.join(glob.escape(path), "**", "*.parquet")
+    elif os.path.lexists(path) or glob.escape(path) == path:
+        return []
+    return sorted(filter(os.path.isfile, glob.glob(path, recursive=True)))
+
+
+def file_name(data: object) -> str | None:
+    """The file or pattern that holds a table, if any."""
+    if isinstance(data, DatabaseTable):
+        return data.url.partition(":///")[2] if data.url.startswith("duckdb") else None
+    return data if isinstance(data, str) else None
+
+
+def is_spark(data: Any) -> bool:
+    return _engine_of(data.__class__) == "spark"
+
+
+def is_outside(data: Any) -> bool:
+    """Whether it is a table for `open_source`, and not one in memory."""
+    return _engine_of(data.__class__) is not None
+
+
+@cache
+def _engine_of(kind: type) -> str | None:
+    if issubclass(kind, str | os.PathLike | DatabaseTable):
+        return "named"
+    if kind.__module__.startswith("pyspark.sql") and hasattr(kind, "toDF"):
+        return "spark"
+    return "duckdb" if kind.__name__ == "DuckDBPyRelation" else None
+
+
+@contextmanager
+def open_source(data: Any, reading: Reading) -> Iterator[Source]:
+    with tidy_on_sigterm():
+        if isinstance(data, DatabaseTable):
+            with _database(data, reading) as source:
+                yield source
+        else:
+            with closing(_source(data, reading)) as source:
+                yield source
+
+
+def fetched(data: Any, reading: Reading) -> Any:
+    """The same table in memory, whatever its size."""
+    if not is_outside(data):
+        return data
+    with open_source(data, reading) as source:
+        return source.whole()
+
+
+def _source(data: Any, reading: Reading) -> Source:
+    if is_spark(data):
+        from rulegen.pushdown.spark import SparkStore
+
+        return SparkStore(data, reading)
+    if _engine_of(data.__class__) == "duckdb":
+        from rulegen.pushdown.duck import DuckStore
+
+        return DuckStore("the DuckDB relation", reading).of_relation(data)
+    from rulegen.pushdown.files import open_files
+
+    return open_files(name := os.fspath(data), matching_files(name), reading)
+
+
+@contextmanager
+def _database(data: DatabaseTable, reading: Reading) -> Iterator[Source]:
+    from rulegen.check.engines import open_engine
+
+    if not data.url.startswith(("duckdb", "postgres")):
+        raise RulegenError(
+            "A table is read from PostgreSQL (postgresql://user@host/database) or from "
+            "DuckDB (duckdb:///FILE). From another database, export it as Parquet or CSV."
+        )
+    engine: Any
+    source: Source
+    with open_engine(url=data.url) as engine:
+        if engine.dialect == "duckdb":
+            from rulegen.pushdown.duck import DuckStore
+
+            store = DuckStore(f"table {data.table}", reading)
+            source = store.of_table(engine.connection, data.table)
+        else:
+            from rulegen.pushdown.postgres import PostgresStore
+
+            source = PostgresStore(engine, data.table, reading)
+        with closing(source):
+            yield source

@@ -1,0 +1,158 @@
+"""A Spark DataFrame. Everything runs in Spark's own JVMs, with no Python on executors."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+
+from rulegen.check.engine import first_line
+from rulegen.emit.sql.dialects import DIALECTS
+from rulegen.errors import RulegenError
+from rulegen.options.tables import Reading
+from rulegen.pushdown.arrow import numbered
+from rulegen.pushdown.source import (
+    Field,
+    Storage,
+    Store,
+    Syntax,
+    batch_rows,
+    scratch_name,
+)
+from rulegen.table.table import Table
+
+_SYNTAX = Syntax(
+    DIALECTS["spark"],
+    {
+        "date": "unix_date({0}) * 86400000000",
+        "timestamp": "timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {0})",
+        "zoned": "unix_micros({0})",
+    },
+    hash="xxhash64({0})",
+    # One string parses far quicker than its numbers would, and is folded to a constant.
+    array="CAST(split('{0}', ',') AS ARRAY<{1}>)",
+    unnest="explode(array({0}))",
+    item="element_at({0}, {1})",
+    # After `array(`, Spark takes >> for the end of two types.
+    shift="shiftright({0}, {1})",
+    double="DOUBLE",
+    opaque="{0} + 0 * spark_partition_id()",
+    levels_per_copy=8,
+)
+_STORAGES: dict[str, Storage] = {
+    **dict.fromkeys(("byte", "short", "integer", "long"), "integer"),
+    **dict.fromkeys(("float", "double", "decimal", "void"), "double"),
+    **dict.fromkeys(("string", "char", "varchar"), "text"),
+    "boolean": "boolean",
+    "date": "date",
+    "timestamp_ntz": "timestamp",
+    "timestamp": "zoned",
+}
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    from py4j.protocol import Py4JError, Py4JNetworkError
+    from pyspark.errors import PySparkException
+
+    try:
+        yield
+    except (Py4JNetworkError, ConnectionError) as error:
+        reason = first_line(str(error))
+        raise RulegenError(f"Lost the connection to Spark: {reason}") from None
+    except (Py4JError, PySparkException) as error:
+        # Py4J's first line only names the method that was called.
+        lines = [line.lstrip(": ") for line in str(error).splitlines() if line.strip()]
+        told = (
+            line for line in lines if not line.startswith("An error occurred while")
+        )
+        reason = first_line(next(told, "it has stopped."))
+        raise RulegenError(f"Spark could not run the query: {reason}") from None
+
+
+class SparkStore(Store):
+    engine, syntax = "Spark", _SYNTAX
+
+    def __init__(self, frame: Any, reading: Reading) -> None:
+        self.title, self.reading = "the Spark DataFrame", reading
+        self._frame, self._session = frame, frame.sparkSession
+        self._views: set[str] = set()
+        with refusing():
+            self.fields = list(map(_field, frame.schema.fields))
+            # Dropping a view uncaches its plan, so this must not be the user's own.
+            names = (f"c{index}" for index in range(len(self.fields)))
+            self.table = self._view(frame.toDF(*names).selectExpr("*", "0 AS rulegen"))
+
+    def _view(self, frame: Any) -> str:
+        self._views.add(name := scratch_name())
+        frame.createTempView(name)
+        return name
+
+    def fetch(self, query: str) -> Any:
+        with refusing():
+            return self._session.sql(query).toArrow()
+
+    def whole(self) -> Table:
+        with refusing():
+            return next(numbered([self._frame.toArrow()], self))
+
+    def head(self) -> Table:
+        with refusing():
+            rows = self._frame.limit(batch_rows(len(self.fields)))
+            return next(numbered([rows.toArrow()], self))
+
+    def keep(self, query: str) -> str:
+        with refusing():
+            name = self._view(self._session.sql(query))
+            self._session.sql(f"CACHE TABLE {name}")
+        return name
+
+    def drop(self, name: str) -> None:
+        self._views.discard(name)
+        with suppress(RulegenError), refusing():
+            self._session.catalog.dropTempView(name)
+
+    def placed(self, source: str, others: list[str], lists: Mapping[str, Any]) -> str:
+        """MLlib's two are JVM functions. As SQL they would be too long a Java method."""
+        from pyspark.ml.feature import Bucketizer, StringIndexerModel
+
+        ends = {name: f"{name}_at" for name in lists}
+        texts = [name for name, listed in lists.items() if isinstance(listed, list)]
+        numbers = [name for name in lists if name not in texts]
+        items = list(others)
+        with refusing():
+            frame = self._session.sql(f"SELECT * FROM {source}")
+            if texts:
+                frame = StringIndexerModel.from_arrays_of_labels(
+                    [lists[name] for name in texts],
+                    texts,
+                    [ends[name] for name in texts],
+                    "keep",
+                ).transform(frame)
+                items += (f"NULLIF({ends[n]}, {len(lists[n])}) AS {n}" for n in texts)
+            if numbers:
+                frame = Bucketizer(
+                    splitsArray=[_splits(lists[name]) for name in numbers],
+                    inputCols=numbers,
+                    outputCols=[ends[name] for name in numbers],
+                    handleInvalid="keep",
+                ).transform(frame)
+                items += (f"{ends[name]} AS {name}" for name in numbers)
+            return self.syntax.select(items, self._view(frame))
+
+    def close(self) -> None:
+        for name in list(self._views):
+            self.drop(name)
+
+
+def _field(field: Any) -> Field:
+    kind = field.dataType
+    storage = _STORAGES.get(kind.typeName(), "other")
+    if kind.typeName() == "decimal" and kind.scale == 0 and kind.precision <= 18:
+        storage = "integer"
+    return Field(field.name, storage, kind.simpleString())
+
+
+def _splits(edges: Any) -> list[float]:
+    """A bucket of MLlib holds its lower end, and ours its upper."""
+    return [-np.inf, *np.nextafter(edges, np.inf).tolist(), np.inf]

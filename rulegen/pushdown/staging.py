@@ -1,0 +1,200 @@
+"""Text files to a temporary Parquet file of typed columns, by the reader of small files.
+
+A first pass gathers each column's distinct cells, which settle its kind as they do in
+memory. A second converts the cells. A column of very many is settled by its first ones,
+and every later cell must then fit.
+"""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import chain
+from operator import methodcaller
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from rulegen.errors import RulegenError
+from rulegen.options.tables import ColumnChoices, Reading
+from rulegen.pushdown.duck import DuckStore
+from rulegen.pushdown.source import Provenance, Report, Source, Store
+from rulegen.pushdown.survey import roles
+from rulegen.routes import Array
+from rulegen.table.arrow import from_numpy, to_numpy
+from rulegen.table.cells import EXACT, Cleaning, Instants, Numbers, Text, Typed, Values
+from rulegen.table.interpret import as_column
+from rulegen.table.kinds import typed
+from rulegen.table.table import Site, Table
+from rulegen.table.text import Written
+from rulegen.threads import in_parallel, n_threads
+from rulegen.tree.columns import Column
+
+MAX_DISTINCT = 50_000
+# The rules for stray cells weigh rows. They are shown at most about this many.
+_ROWS_SHOWN = 2_000_000
+
+
+class _Converter:
+    """One column of the files."""
+
+    def __init__(self, index: int, categorical: bool, source: Source) -> None:
+        self.index, self._categorical, self._source = index, categorical, source
+        self._distinct = pa.array([], pa.string())
+        self._counts: Array = np.zeros(0, int)
+        self.cleaning = Cleaning()
+
+    @property
+    def is_known(self) -> bool:
+        """Whether all its distinct cells are."""
+        return len(self._distinct) <= MAX_DISTINCT
+
+    def gather(self, table: Table) -> None:
+        if not self.is_known:
+            return
+        text = self._text(table)
+        is_new = pc.invert(pc.is_in(text.distinct, self._distinct))
+        self._distinct = pa.concat_arrays(
+            [self._distinct, text.distinct.filter(is_new)]
+        )
+        counts = np.bincount(self._codes(text), minlength=len(self._distinct))
+        self._counts = counts + np.pad(
+            self._counts, (0, len(counts) - len(self._counts))
+        )
+
+    def settle(self, header: Table, notes: list[str]) -> None:
+        counts = np.ceil(self._counts / max(1, self._counts.sum() / _ROWS_SHOWN))
+        codes = np.arange(len(counts)).repeat(counts.astype(int))
+        shown = replace(header, place=lambda row: self._place_of(int(codes[row])))
+        self._site = Site(shown, header.names[self.index], notes)
+        self._cells, self.cleaning = typed(
+            Text(codes, self._distinct),
+            self._site,
+            self._source.reading,
+            categorical=self._categorical,
+        )
+        firsts = from_numpy(codes.searchsorted(np.arange(len(counts))))
+        self._values = _arrow(self._cells, self.is_known).take(firsts)
+
+    def convert(self, table: Table) -> Any:
+        text = self._text(table)
+        if self.is_known:
+            return self._values.take(from_numpy(self._codes(text)))
+        site = Site(replace(table, habits=self._site.table.habits), self._site.name, [])
+        written = Written(text, site, self._source.reading)
+        if isinstance(self._cells, Values):
+            cells = as_column(written, Column(site.name, "category", 0, ("",)))
+            return _arrow(cells, False).cast(pa.string())
+        kind: Any = "number" if isinstance(self._cells, Numbers) else "timestamp"
+        cells, met = as_column(written, Column(site.name, kind, 0)), written.cleaning()
+        markers = tuple(sorted({*self.cleaning.markers, *met.markers}))
+        self.cleaning = Cleaning(self.cleaning.trim or met.trim, markers)
+        return _arrow(cells, False).cast(self._values.type)
+
+    def _text(self, table: Table) -> Text:
+        cells = table.cells(self.index)
+        assert isinstance(cells, Text)
+        return cells
+
+    def _codes(self, text: Text) -> Any:
+        places = pc.index_in(text.distinct, self._distinct)
+        if places.null_count:
+            raise RulegenError(f"{self._source.title} changed while it was read.")
+        return to_numpy(places).take(text.codes)
+
+    def _place_of(self, code: int) -> str:
+        """Where a cell first stands, for a message."""
+        for table in self._source.batches():
+            text = self._text(table)
+            found = pc.index(text.distinct, self._distinct[code]).as_py()
+            if found >= 0:
+                place = table.place(int((text.codes == found).argmax()))
+                is_only = table.source == self._source.title
+                return place if is_only else f"{place} of {table.source}"
+        return ""
+
+
+def _arrow(cells: Typed, is_whole_column: bool) -> Any:
+    if isinstance(cells, Values):
+        return pa.array(cells.distinct).take(from_numpy(cells.codes))
+    gaps = np.isnan(cells.values)
+    known = np.where(gaps, 0, cells.values)
+    if isinstance(cells, Instants):
+        kind = pa.timestamp("us", "UTC" if cells.zoned else None)
+        return pa.array(known.astype(np.int64), kind, mask=gaps)
+    if is_whole_column and ((known == np.floor(known)) & (np.abs(known) < EXACT)).all():
+        known = known.astype(np.int64)
+    return pa.array(known, mask=gaps)
+
+
+@contextmanager
+def staged(
+    source: Source, target: object, choices: ColumnChoices, report: Report
+) -> Iterator[Store]:
+    batches = source.batches()
+    header = replace(next(batches), source=source.title)
+    target_index, weight, plan = roles(header, target, choices)
+    categorical = {
+        *plan.categorical,
+        *[target_index] * (choices.task == "classification"),
+    }
+    used = [target_index] if weight is None else [target_index, weight]
+    used += (plan.inputs[position] for position in plan.positions)
+    converters = [_Converter(index, index in categorical, source) for index in used]
+    threads, notes, n_rows = n_threads(None), list[str](), 0
+    for table in chain([header], batches):
+        in_parallel(methodcaller("gather", table), converters, threads)
+        notes += table.notes
+        n_rows += table.n_rows
+        report(f"reading, {n_rows:,} rows")
+    if not n_rows:
+        raise RulegenError(f"{source.title} has no rows to learn from.")
+    notes = list(dict.fromkeys(notes))
+    for converter in converters:
+        converter.settle(header, notes)
+
+    with tempfile.TemporaryDirectory(prefix="rulegen-") as folder:
+        path = Path(folder, "typed.parquet")
+        _write(path, source, converters, report, n_rows)
+        with closing(
+            DuckStore(source.title, Reading(names=tuple(header.names)))
+        ) as store:
+            cleanings = {header.names[each.index]: each.cleaning for each in converters}
+            store.provenance = Provenance(cleanings, notes)
+            yield store.of_parquet([str(path)], in_folders=False)
+
+
+def _write(
+    path: Path,
+    source: Source,
+    converters: Sequence[_Converter],
+    report: Report,
+    n_rows: int,
+) -> None:
+    """Every column keeps its place. Those that are not used are empty."""
+
+    def parts() -> Iterator[Any]:
+        done = 0
+        for table in source.batches():
+            columns = [pa.nulls(table.n_rows, pa.bool_())] * len(table.names)
+            if table.n_rows:
+                found = in_parallel(
+                    methodcaller("convert", table), converters, n_threads(None)
+                )
+                for converter, values in zip(converters, found, strict=True):
+                    columns[converter.index] = values
+                yield pa.table(columns, list(map(str, range(len(columns)))))
+            done += table.n_rows
+            report(f"converting, {done / n_rows:.0%}")
+
+    rest = parts()
+    first = next(rest)
+    with pyarrow.parquet.ParquetWriter(
+        path, first.schema, use_dictionary=False
+    ) as writer:
+        for part in chain([first], rest):
+            writer.write_table(part)
