@@ -17,6 +17,7 @@ from rulegen.emit.sql.names import (
     quote_prefix,
     quote_table,
 )
+from rulegen.emit.sql.size import split_setting
 from rulegen.errors import RulegenError, suggestion
 from rulegen.tree.columns import Column
 
@@ -24,6 +25,7 @@ Row = tuple[Any, ...]
 Cells = Sequence[Sequence[object]]
 
 BATCH_ROWS = 50_000
+_ANSWER = "rulegen_answer"
 
 
 class Engine(ABC):
@@ -71,7 +73,9 @@ class Engine(ABC):
         n_rows = len(cells[0]) if cells else 1
         names = (column.name for column in columns)
         key = free_name("rulegen_row", names, DIALECTS[self.dialect])
-        queries = [self._around_table(sql, self.quote(key)) for sql in sqls]
+        queries = [
+            self._around_table(sql, self.quote(key)) for sql in self._set_up(sqls)
+        ]
         numbered = [Stored(key, "integer", range(n_rows)), *table]
         if not n_rows:
             return [[] for _ in sqls]
@@ -97,7 +101,7 @@ class Engine(ABC):
             way.pattern.format(self.quote(column.name))
             for way, column in zip(ways, columns, strict=True)
         ]
-        selected = ",\n".join([*cells, *map(self._expression, sqls)])
+        selected = ",\n".join([*cells, *map(self._expression, self._set_up(sqls))])
         prefix = next(filter(None, (read_header(sql).prefix for sql in sqls)), None)
         source = f"{self.quote_table(table)} AS {self._alias(prefix)}"
         for rows in self.fetch(f"SELECT {selected}\nFROM {source}"):
@@ -123,6 +127,13 @@ class Engine(ABC):
         return RulegenError(
             f"{self.name} could not run the SQL: {first_line(str(error))}"
         )
+
+    def _set_up(self, sqls: Sequence[str]) -> list[str]:
+        """Make the setting that the longest SQL asks for, and give each without its own."""
+        setting, _ = split_setting(max(sqls, key=len))
+        if setting is not None:
+            list(self.fetch(setting))
+        return [split_setting(sql)[1] for sql in sqls]
 
     def _types_of(self, columns: Sequence[Column], table: str) -> dict[str, str]:
         dialect, stored = DIALECTS[self.dialect], self.column_types(table)
@@ -157,7 +168,8 @@ class Engine(ABC):
             )
         alias = self._alias(options.prefix)
         if options.table is None:
-            return f"SELECT {key}, {sql}\nFROM ", f" AS {alias}"
+            # Without a name of its own, the answer would have the whole SQL as its name.
+            return f"SELECT {key}, {sql}\nAS {_ANSWER} FROM ", f" AS {alias}"
         source = f"FROM {quote_table(options.table, DIALECTS[options.dialect])}"
         before, found, after = sql.rpartition(source)
         if not found:

@@ -24,8 +24,6 @@ from rulegen.tree.model import TreeModel
 __all__ = ["Report", "verify"]
 
 _AS_WRITTEN = Reading()
-# DuckDB takes about 20 kB of memory for each leaf of an ensemble, whatever the rows.
-_DUCKDB_LEAVES = 200_000
 
 
 def verify(
@@ -84,8 +82,6 @@ def _compiled(
     model: TreeModel, dialect: str, db: str | None, engines: ExitStack
 ) -> list[Subject]:
     engine = engines.enter_context(open_engine(dialect, db))
-    if why := _too_large(model, engine.dialect):
-        raise RulegenError(why)
     texts = [
         to_sql(model, SqlOptions(engine.dialect, value=v)) for v in outputs_of(model)
     ]
@@ -106,8 +102,6 @@ def _given(
     for name, text in code.items():
         if name.endswith(".py"):
             subjects.append(PythonCode(name, text, model))
-        elif why := _too_large(model, read_header(text).dialect):
-            notes.append(f"{name} was not run. {why}")
         elif db is not None or read_header(text).dialect in LOCAL_DIALECTS:
             subjects.append(_sql(name, text, model, db, engines))
         else:
@@ -141,8 +135,6 @@ def _sql(
         dialect = read_header(text).dialect
     except RulegenError as error:
         raise RulegenError(f"{name}: {error}") from None
-    if why := _too_large(model, dialect):
-        raise RulegenError(why)
     engine = engines.enter_context(open_engine(dialect, db))
     if dialect not in (engine.dialect, "ansi"):
         raise RulegenError(
@@ -150,15 +142,6 @@ def _sql(
             f"Compile it with --dialect {engine.dialect}."
         )
     return SqlCode(name, [text], model, engine)
-
-
-def _too_large(model: TreeModel, dialect: str) -> str | None:
-    if dialect != "duckdb" or model.combine is None or model.n_leaves <= _DUCKDB_LEAVES:
-        return None
-    return (
-        f"DuckDB would need many gigabytes for {model.n_leaves:,} rules, so the limit "
-        f"is {_DUCKDB_LEAVES:,}. Use --dialect sqlite, or fewer or smaller trees."
-    )
 
 
 def _check_table(

@@ -99,13 +99,3 @@ def test_verify_finds_a_moved_boundary(monkeypatch, descents):
     report = verify(model, code={"predict.py": code})
     assert not report.ok and "the prediction should be" in str(report)
     assert ("a sample" in str(report)) == (descents == 1500)
-
-
-def test_verify_says_when_duckdb_is_not_tried(monkeypatch):
-    monkeypatch.setattr("rulegen.check.verify._DUCKDB_LEAVES", 5)
-    model = Model(random_ensemble("sum"))
-    report = verify(model.ir, code={"predict.sql": model.to_sql()})
-    assert "predict.sql was not run" in str(report)
-    with pytest.raises(RulegenError, match="--dialect sqlite"):
-        model.verify()
-    assert model.verify(dialect="sqlite").ok

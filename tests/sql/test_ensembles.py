@@ -91,6 +91,51 @@ def test_the_form_for_huge_models(site_of, monkeypatch, dialect):
         assert_agrees(engine, model, rows_of(model), "prediction")
 
 
+@pytest.fixture(params=[name for name, d in DIALECTS.items() if d.formulas.walk])
+def walking(request, site_of, monkeypatch):
+    """An engine for which every ensemble is written as lists."""
+    site, whole = site_of(request.param), DIALECTS[request.param]
+    walk = replace(whole.formulas.walk, from_leaves=0)
+    formulas = replace(whole.formulas, walk=walk)
+    monkeypatch.setitem(DIALECTS, site.dialect, replace(whole, formulas=formulas))
+    with site.open() as engine:
+        yield engine
+
+
+@pytest.mark.parametrize("kind", ENSEMBLES)
+def test_each_kind_as_lists(walking, kind):
+    words, seed = usable_names(walking.dialect), list(ENSEMBLES).index(kind)
+    for more in range(1 if walking.dialect == "spark" else 4):
+        model = random_ensemble(kind, seed + 20 * more, splits=20, words=words)
+        assert "Tree 1" not in to_sql(model, SqlOptions(walking.dialect))
+        rows, classes = rows_of(model, 600), model.target.classes
+        assert_agrees(walking, model, rows, "prediction", table="t", prefix="r")
+        for label in [None, classes[0]] if classes else []:
+            assert_agrees(walking, model, rows, "probability", label)
+
+
+@pytest.mark.parametrize("kind", ["sum", "softmax", "forest of three classes"])
+@pytest.mark.parametrize("splits", [0, 1])
+def test_lists_keep_the_order_of_addition(walking, kind, splits):
+    words = ["inputs", "run", "node", "nodes", "step", "total", "list_of", "leaves_of"]
+    model = random_ensemble(kind, 1, n_trees=520, splits=splits, words=words)
+    value = "probability" if model.target.classes else "prediction"
+    assert_agrees(walking, model, rows_of(model, 20), value)
+
+
+@pytest.mark.parametrize("table", [None, "t"])
+def test_clickhouse_is_told_to_make_room(site_of, table):
+    model = random_ensemble("sum", n_trees=400, splits=80, kinds=["number"])
+    first = to_sql(model, SqlOptions("clickhouse", table)).partition("\n")[0]
+    assert "SET max_query_size = 2097152;" in first
+    assert first.startswith("SET" if table else "/*")
+    site = site_of("clickhouse")
+    try:
+        assert_agrees(site, model, rows_of(model, 20), "prediction", table=table)
+    finally:
+        site.execute("SET max_query_size = DEFAULT")
+
+
 def test_rows_that_differ_only_in_letter_case(site):
     """A cache of subqueries, keyed by a loose collation, would take them for one."""
     model = lookup(["a", "b", "c"])

@@ -3,7 +3,7 @@
 from rulegen.emit.sql import numbers
 from rulegen.emit.sql.dialect import Dialect
 from rulegen.emit.sql.strings import string
-from rulegen.errors import RulegenError, suggestion
+from rulegen.errors import RulegenError
 from rulegen.options.sql import SqlOptions
 from rulegen.tree.columns import Label, Target
 from rulegen.tree.model import TreeModel
@@ -37,12 +37,7 @@ def chosen_class(target: Target, options: SqlOptions) -> int | None:
         )
     if options.of_class is None:
         return target.positive
-    names, wanted = [str(label) for label in target.classes], str(options.of_class)
-    if wanted not in names:
-        raise RulegenError(
-            f"{target.name!r} has no class {wanted!r}.{suggestion(wanted, names)}"
-        )
-    return names.index(wanted)
+    return target.class_named(options.of_class, "--of-class")
 
 
 def literal(value: Label, dialect: Dialect) -> str:

@@ -1,13 +1,10 @@
 """A model as SQL text."""
 
-from collections.abc import Mapping
-from functools import partial
-
 from rulegen.emit.render import render
 from rulegen.emit.sql.answers import chosen_class, leaf_answers, literal
-from rulegen.emit.sql.dialect import Dialect
+from rulegen.emit.sql.cases import CaseSums
 from rulegen.emit.sql.dialects import DIALECTS
-from rulegen.emit.sql.ensemble import EnsembleWriter
+from rulegen.emit.sql.ensemble import EnsembleWriter, Trees
 from rulegen.emit.sql.header import comment_text, read_header, settings
 from rulegen.emit.sql.names import (
     check_distinct,
@@ -17,11 +14,12 @@ from rulegen.emit.sql.names import (
     quote_table,
 )
 from rulegen.emit.sql.operands import Operand
-from rulegen.emit.sql.shape import Shaper
-from rulegen.errors import RulegenError
+from rulegen.emit.sql.shape import tree_case
+from rulegen.emit.sql.size import is_too_long, too_long, with_room
+from rulegen.emit.sql.walked import WalkedSums
 from rulegen.options.sql import SqlOptions
+from rulegen.tree.bulk import uncollected
 from rulegen.tree.model import TreeModel
-from rulegen.tree.nodes import Tree
 from rulegen.tree.storage import fingerprint
 
 __all__ = ["read_header", "to_sql"]
@@ -30,62 +28,67 @@ __all__ = ["read_header", "to_sql"]
 _LARGE = 50
 # And from which thresholds are written for the engine's sake, not the reader's.
 _HUGE = 10_000
+_WALKED = [
+    "The trees are lists. Node n > 0 compares an input with a threshold and goes on to",
+    "the n-th node of `at most` or of `above`. Node -n is a leaf, with the n-th value.",
+]
 
 
+@uncollected()
 def to_sql(model: TreeModel, options: SqlOptions) -> str:
     """A bare expression, or a whole SELECT if the options name a table."""
     dialect = DIALECTS[options.dialect]
+    walk = dialect.formulas.walk if model.combine else None
+    if walk is None or (
+        model.n_leaves < walk.from_leaves and len(model.trees) < walk.from_trees
+    ):
+        text = _written(model, options, is_walked=False)
+        if options.oversize or not is_too_long(text, dialect):
+            return text
+        if walk is None:
+            raise too_long(text, dialect)
+    text = _written(model, options, is_walked=True)
+    return with_room(text, dialect, is_statement=options.table is not None)
+
+
+def _written(model: TreeModel, options: SqlOptions, *, is_walked: bool) -> str:
+    dialect = DIALECTS[options.dialect]
     alias = quote_prefix(options.prefix, dialect) if options.prefix else None
     prefix = f"{alias}." if alias else ""
-    is_huge = model.n_leaves >= _HUGE
+    is_huge, is_ensemble = model.n_leaves >= _HUGE, model.combine is not None
     operands = [
-        Operand(column, prefix + quote(column.name, dialect), dialect, is_huge)
-        for column in model.columns
+        Operand(c, prefix + quote(c.name, dialect), dialect, is_huge, is_ensemble)
+        for c in model.columns
     ]
     names = [column.name for column in model.columns]
     check_distinct(names, dialect)
-    margin = "" if options.table is None else "  "
-    text = render(
+    return render(
         "sql.j2",
         fingerprint=fingerprint(model),
         settings=settings(options),
-        notes=_notes(model, options, operands),
-        expression=_expression(model, options, operands, margin),
+        notes=_notes(model, options, operands) + _WALKED * is_walked,
+        expression=_expression(model, options, operands, is_walked),
         table=None if options.table is None else quote_table(options.table, dialect),
         alias=alias,
         # In ClickHouse an alias would hide an input of the same name.
         result=quote(free_name(options.value, names, dialect), dialect),
     )
-    if not options.oversize:
-        _check_size(text, dialect)
-    return text
 
 
 def _expression(
-    model: TreeModel, options: SqlOptions, operands: list[Operand], margin: str
+    model: TreeModel, options: SqlOptions, operands: list[Operand], is_walked: bool
 ) -> str:
     dialect = DIALECTS[options.dialect]
     if model.combine is None:
         answers = leaf_answers(model, options)
         literals = {answer: literal(answer, dialect) for answer in answers.values()}
         leaves = {leaf: literals[answer] for leaf, answer in answers.items()}
-        return _case(operands, dialect.limits.nesting, margin, model.tree, leaves)
+        margin = "" if options.table is None else "  "
+        return tree_case(model.tree, operands, leaves, dialect.limits.nesting, margin)
     if options.value == "rule":
         model.require_one_tree("--value rule", "Choose one tree with --tree N.")
-    # One level of nesting goes to the CASE that chooses the class.
-    write = partial(_case, operands, dialect.limits.nesting - 1, "  ")
-    return EnsembleWriter(model, options, dialect, write).expression()
-
-
-def _case(
-    operands: list[Operand],
-    nesting: int,
-    margin: str,
-    tree: Tree,
-    leaves: Mapping[int, str],
-) -> str:
-    expression = Shaper(tree, operands, leaves, nesting).expression()
-    return render("sql_case.j2", expression=expression, margin=margin).rstrip("\n")
+    trees: Trees = (WalkedSums if is_walked else CaseSums)(model, operands, dialect)
+    return EnsembleWriter(model, options, dialect, trees).expression()
 
 
 def _notes(model: TreeModel, options: SqlOptions, operands: list[Operand]) -> list[str]:
@@ -112,16 +115,3 @@ def _meaning(model: TreeModel, options: SqlOptions) -> str:
         return f"Gives the {probability} of the predicted {target}."
     label = comment_text(str(model.target.classes[chosen]))
     return f"Gives the {probability} that {target} is {label}."
-
-
-def _check_size(text: str, dialect: Dialect) -> None:
-    limits, size = dialect.limits, len(text.encode())
-    if limits.bytes is None or size <= limits.bytes:
-        return
-    remedy = (
-        f", or raise {limits.settings} and add --oversize" if limits.settings else ""
-    )
-    raise RulegenError(
-        f"The SQL would be {size:,} bytes, and {dialect.title} takes {limits.bytes:,}. "
-        f"Train a smaller model with --max-leaf-nodes{remedy}."
-    )

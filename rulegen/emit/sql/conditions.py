@@ -77,6 +77,10 @@ class SplitTests:
             tests = _missing(operand).terms
             return Condition((comparison, *(tests[:1] if passes_nan else tests)))
         if may_be_missing and passes_nan:
+            if isinstance(self._split, ThresholdSplit) and (
+                test := operand.above_but_not_nan(self._split.threshold)
+            ):
+                return Condition((test,))
             return _without_nan(comparison, operand)
         return Condition((comparison,))
 

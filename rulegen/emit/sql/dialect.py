@@ -3,6 +3,7 @@
 In a pattern, `{0}` stands for a piece of SQL.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -57,6 +58,9 @@ class Nan:
     opposite: str
     # Whether NaN > x is true. Otherwise both NaN > x and NaN <= x are false.
     is_greatest: bool = True
+    # The double of column {0} with its sign changed. As NaN stays greatest, -x < -t is
+    # x > t for all but NaN, in one comparison. It is for ensembles, where it saves time.
+    negated: str | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,8 @@ class Moments:
     of_column: str = "{0}"
     of_text: str = "CAST({0} AS DATE)"
     years: range = range(1, 10_000)
+    # What is compared, {0}, as days or microseconds since 1970. A `Walk` needs it.
+    units: str = "{0}"
     # What the SQL has to assume of such a column.
     assumption: str | None = None
 
@@ -111,8 +117,30 @@ class Binding:
     reference: str = "{scope}.{name}"
     # The engine's limit on the columns of a row.
     most: int | None = 1600
-    # Whether it already does for its values what `Formulas.shield` does.
-    shields: bool = False
+
+
+@dataclass(frozen=True)
+class Walk:
+    """Lists and lambdas, with which a large ensemble is data and not CASEs."""
+
+    from_leaves: int
+    # A constant list, from numbers with commas between them.
+    integers: str
+    doubles: str
+    # The list of {2} for each {1} in the list {0}.
+    each: str
+    # Starting from {4}, {1} becomes {3} for each {2} in the list {0}.
+    fold: str
+    array: str = "[{0}]"
+    # Of the list {0}, the item at place {1}, from 1.
+    item: str = "{0}[{1}]"
+    zero: str = "0e0"
+    # With the sign {0}.
+    infinity: str = "CAST('{0}Infinity' AS DOUBLE)"
+    # Whether lists must be named outside the lambdas, or be built anew at each call.
+    binds_lists: bool = False
+    # From this many trees too, however small they are.
+    from_trees: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -128,6 +156,7 @@ class Formulas:
     # cannot afford. {1} is a name that none of the model's columns has.
     shield: str = "{0}"
     shield_from: int = 10_000
+    walk: Walk | None = None
     exp: str = "EXP({0})"
     greatest: str = "GREATEST({0})"
     least: str = "LEAST({0})"
@@ -142,6 +171,8 @@ class Limits:
     bytes: int | None = None
     # The settings to raise for a longer statement, if the user can.
     settings: str | None = None
+    # The statement that makes room for a `Walk` of {0} bytes.
+    raising: str | None = None
 
 
 @dataclass(frozen=True)

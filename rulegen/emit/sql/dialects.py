@@ -12,6 +12,7 @@ from rulegen.emit.sql.dialect import (
     Nan,
     Numbers,
     Strings,
+    Walk,
 )
 
 # Finds the offset from UTC in an ISO 8601 timestamp.
@@ -32,6 +33,7 @@ DUCKDB = Dialect(
         yes_or_no="IF(typeof({0}) = 'BOOLEAN', {2}, {1})",
     ),
     Numbers(to_double="CAST({0} AS DOUBLE)", nan=Nan("isnan({0})", "NOT isnan({0})")),
+    Moments("DATE '{date}'", "CAST({0} AS DATE)", units="{0} - DATE '1970-01-01'"),
     # epoch_us reads TIMESTAMP and TIMESTAMPTZ alike, in any session time zone.
     timestamps=Moments(
         "epoch_us(TIMESTAMP '{date} {time}')",
@@ -53,6 +55,14 @@ DUCKDB = Dialect(
         # Behind a condition that it cannot settle, the planner leaves the trees alone.
         # Drawing out the tests that they share takes it minutes.
         shield="CASE WHEN random() < 2 THEN {0} END",
+        walk=Walk(
+            50_000,
+            "'[{0}]'::INTEGER[]",
+            "'[{0}]'::DOUBLE[]",
+            "list_transform({0}, lambda {1}: {2})",
+            "list_reduce({0}, lambda {1}, {2}: {3}, {4})",
+            binds_lists=True,
+        ),
     ),
 )
 
@@ -102,7 +112,7 @@ POSTGRES = Dialect(
     Numbers(
         plain_thresholds=True,
         result="{0}::float8",
-        nan=Nan("{0} = 'NaN'::float8", "{0} <> 'NaN'::float8"),
+        nan=Nan("{0} = 'NaN'::float8", "{0} <> 'NaN'::float8", negated="-{0}::float8"),
     ),
     # A bare string takes the column's type, with or without a time zone.
     timestamps=Moments(
@@ -170,23 +180,36 @@ SPARK = Dialect(
         exact="STRING(BINARY({0}))",
     ),
     Numbers(to_double="CAST({0} AS DOUBLE)", nan=Nan("isnan({0})", "NOT isnan({0})")),
+    Moments("DATE '{date}'", "CAST({0} AS DATE)", units="unix_date({0})"),
     # A bare string takes the column's type, with or without a time zone.
     timestamps=Moments(
         "'{date} {time}Z'",
         of_text=f"CAST(IF({{0}} RLIKE {_ZONED}, {{0}}, "
         "CAST({0} AS TIMESTAMP_NTZ) || 'Z') AS TIMESTAMP)",
+        units="IF(typeof({0}) = 'timestamp', unix_micros(CAST({0} AS TIMESTAMP)), "
+        "unix_micros(CAST(CAST({0} AS TIMESTAMP_NTZ) || 'Z' AS TIMESTAMP)))",
     ),
     formulas=Formulas(
         Binding(
             "transform(array(struct({items})), {scope} -> {body})[0]",
             _ALIASED,
             most=None,
-            shields=True,
         ),
         pick="element_at(array({0}), {1})",
         # A lambda is interpreted. Generating Java for many trees exhausts the driver.
         shield="transform(array(0), {1} -> {0})[0]",
         shield_from=500,
+        walk=Walk(
+            3_000,
+            "CAST(split('{0}', ',') AS ARRAY<INT>)",
+            "CAST(split('{0}', ',') AS ARRAY<DOUBLE>)",
+            "transform({0}, {1} -> {2})",
+            "aggregate({0}, {4}, ({1}, {2}) -> {3})",
+            array="array({0})",
+            item="element_at({0}, {1})",
+            # Each use of a named value carries the types of them all.
+            from_trees=200,
+        ),
     ),
 )
 
@@ -204,15 +227,23 @@ CLICKHOUSE = Dialect(
             "isNaN(toFloat64({0}))", "NOT isNaN(toFloat64({0}))", is_greatest=False
         ),
     ),
-    Moments("toDate32('{date}')", "toDate32({0})", "toDate32({0})", _CLICKHOUSE_YEARS),
+    Moments(
+        "toDate32('{date}')",
+        "toDate32({0})",
+        "toDate32({0})",
+        _CLICKHOUSE_YEARS,
+        "toInt32({0})",
+    ),
     Moments(
         "toDateTime64('{date} {time}', 6, 'UTC')",
         of_text="parseDateTime64BestEffort({0}, 6, 'UTC')",
         years=_CLICKHOUSE_YEARS,
+        units="toUnixTimestamp64Micro(toDateTime64({0}, 6, 'UTC'))",
     ),
     limits=Limits(
         bytes=256 * 2**10,
         settings="max_query_size, max_ast_elements and max_expanded_ast_elements",
+        raising="SET max_query_size = {0}",
     ),
     formulas=Formulas(
         Binding(
@@ -221,6 +252,15 @@ CLICKHOUSE = Dialect(
             most=None,
         ),
         pick="[{0}][{1}]",
+        walk=Walk(
+            2_000,
+            "JSONExtract('[{0}]', 'Array(Int32)')",
+            # A cast from text can miss by the last bit.
+            "JSONExtract('[{0}]', 'Array(Float64)')",
+            "arrayMap({1} -> {2}, {0})",
+            "arrayFold(({1}, {2}) -> {3}, {0}, {4})",
+            infinity="{0}inf",
+        ),
     ),
 )
 

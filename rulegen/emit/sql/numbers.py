@@ -2,8 +2,6 @@
 
 import math
 import struct
-from decimal import Decimal
-from fractions import Fraction
 
 from rulegen.emit.sql.dialect import Numbers
 from rulegen.errors import RulegenError
@@ -52,11 +50,11 @@ def _digits(value: float, numbers: Numbers) -> str:
         return repr(value)
     if 0 < abs(value) < _TINY:
         return f"({_digits(value * _SCALE, numbers)} / {_digits(_SCALE, numbers)})"
-    candidates = (repr(value), f"{value:.17g}", f"{value:.16e}")
-    safe = (
-        d for d in candidates if not d.lstrip("-").isdigit() and _is_clear(d, value)
-    )
-    return next(safe, f"{value:.17e}")
+    for style in ("", ".17g", ".16e"):
+        digits = format(value, style)
+        if not digits.lstrip("-").isdigit() and _is_clear(digits, value):
+            return digits
+    return f"{value:.17e}"
 
 
 def _is_clear(digits: str, value: float) -> bool:
@@ -65,7 +63,12 @@ def _is_clear(digits: str, value: float) -> bool:
     SQLite scales the digits by a power of ten in 64-bit precision and then rounds
     again. Powers up to 10^27 are exact there, and larger ones add their own error.
     """
-    decimal = Decimal(digits)
-    margin = 0.499 if abs(int(decimal.as_tuple().exponent)) <= 27 else 0.45
-    gap = Fraction(math.ulp(math.nextafter(value, 0)))
-    return abs(Fraction(decimal) - Fraction(value)) / gap < margin
+    mantissa, _, power = digits.partition("e")
+    whole, _, fraction = mantissa.partition(".")
+    exponent = int(power or 0) - len(fraction)
+    margin = 0.499 if abs(exponent) <= 27 else 0.45
+    # In whole numbers: the decimal is a / b, the double c / d, and its gap e / f.
+    a, b = int(whole + fraction) * 10 ** max(exponent, 0), 10 ** max(-exponent, 0)
+    c, d = value.as_integer_ratio()
+    e, f = math.ulp(math.nextafter(value, 0)).as_integer_ratio()
+    return bool(abs(a * d - c * b) * f / (b * d * e) < margin)

@@ -28,6 +28,7 @@ class Operand:
     dialect: Dialect
     # Whether the model has thousands of thresholds.
     is_among_many: bool = False
+    is_in_ensemble: bool = False
 
     @property
     def is_text(self) -> bool:
@@ -81,6 +82,19 @@ class Operand:
         syntax = self.dialect.numbers
         right = numbers.threshold(threshold, syntax)
         return left, syntax.among_many.format(right) if self.is_among_many else right
+
+    def above_but_not_nan(self, threshold: float) -> str | None:
+        """One comparison for both, where the dialect has one and it is worth it."""
+        if not (self.is_in_ensemble and self.nan and self.nan.negated):
+            return None
+        left = self.nan.negated.format(self.compared())
+        return f"{left} < {self.bound(-threshold)[1]}"
+
+    def as_double(self) -> str:
+        """An ordered value in the units of its thresholds."""
+        value = self.compared()
+        units = value if self.is_numeric else self.moments.units.format(value)
+        return self.dialect.numbers.to_double.format(units)
 
     def literals(self, value: Category) -> list[str]:
         """What `compared` may be, for a row that holds this category."""

@@ -8,6 +8,7 @@ still meets only the tests on its own path.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from rulegen.emit.render import render
 from rulegen.emit.sql.conditions import Condition, SplitTests, all_of
 from rulegen.emit.sql.operands import Operand
 from rulegen.tree.nodes import CategorySplit, Tree
@@ -37,6 +38,25 @@ class _Plan:
     forks: Sequence[Sequence[int]] = ()
 
 
+def tree_case(
+    tree: Tree,
+    operands: Sequence[Operand],
+    answers: Mapping[int, str],
+    max_nesting: int,
+    margin: str = "",
+    sparing_levels: int = 0,
+) -> str:
+    """The SQL that gives `answers[leaf]`.
+
+    Within `sparing_levels` of nesting, the branch of missing values continues the CASE
+    whatever its size, as it then needs no test for them.
+    """
+    expression = Shaper(
+        tree, operands, answers, max_nesting, sparing_levels
+    ).expression()
+    return render("sql_case.j2", expression=expression, margin=margin).rstrip("\n")
+
+
 class Shaper:
     def __init__(
         self,
@@ -44,10 +64,12 @@ class Shaper:
         operands: Sequence[Operand],
         answers: Mapping[int, str],
         max_nesting: int,
+        sparing_levels: int = 0,
     ) -> None:
         self._nodes = tree.nodes
         self._operands = operands
         self._max_nesting = max_nesting
+        self._reserved = max(0, max_nesting - sparing_levels)
         self._plans = {leaf: _Plan(answer) for leaf, answer in answers.items()}
         # In preorder every child comes after its parent.
         for index in reversed(range(len(tree.nodes))):
@@ -104,10 +126,13 @@ class Shaper:
             assert split is not None
             tests = SplitTests(split, self._operands[split.column])
             bit = 1 << split.column
-            for fork in plan.forks:
+            forks = plan.forks
+            if not present & bit and plan.nesting < levels - self._reserved:
+                forks = sorted(forks, key=lambda fork: split.missing in fork)
+            for fork in forks:
                 index = node.children[fork[0]]
                 below = present if split.missing in fork else present | bit
-                if fork is plan.forks[-1]:
+                if fork is forks[-1]:
                     present = below
                     break
                 path = (*guards, tests.condition(fork, not present & bit))
