@@ -4,16 +4,18 @@ A forest has millions of nodes. Making each a Python object takes longer than gr
 it, and predicting needs none of them.
 """
 
-import gc
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulegen.jit import kernel
-from rulegen.routes import COLUMN, FIRST, N_CHILDREN, Array, Routes
+from rulegen.routes import COLUMN, FIRST, MISSING, N_CHILDREN, Array, Routes
+from rulegen.tree.bulk import many, scatter, uncollected
 from rulegen.tree.columns import Category, Column
 from rulegen.tree.nodes import (
     CategorySplit,
@@ -34,19 +36,17 @@ class Census(NamedTuple):
     spreads: Array | None  # None for classes
     means: Array | None  # NaN where the node predicts its mean; None if all do
 
-    def counts(self) -> list[Counts]:
-        rows, weights = self.class_rows.sum(1).tolist(), self.weights.tolist()
+    def counts(self, nodes: Array) -> list[Counts]:
+        class_rows, weights = self.class_rows[nodes], self.weights[nodes].tolist()
+        rows, nothing = class_rows.sum(1).tolist(), repeat(None)
         if self.spreads is None:
-            by_class = map(tuple, self.class_rows.tolist())
-            return list(map(Counts, rows, by_class, weights))
+            return many(Counts, rows, _tuples(class_rows), weights, nothing, nothing)
         # Rounded, so that the order in which rows were summed does not show.
-        spreads = (
-            spread and float(f"{spread:.9g}") for spread in self.spreads.tolist()
-        )
-        means: list[float | None] = [None] * len(rows)
+        spreads = [s and float(f"{s:.9g}") for s in self.spreads[nodes].tolist()]
+        means: Iterable[float | None] = nothing
         if self.means is not None:
-            means = [None if math.isnan(mean) else mean for mean in self.means.tolist()]
-        return list(map(Counts, rows, [()] * len(rows), weights, spreads, means))
+            means = [None if math.isnan(m) else m for m in self.means[nodes].tolist()]
+        return many(Counts, rows, repeat(()), weights, spreads, means)
 
 
 @dataclass(frozen=True)
@@ -71,28 +71,56 @@ class Packing:
         return ordered
 
     def nodes(self) -> tuple[Node, ...]:
-        links, positions = self.routes.links, self.positions.tolist()
-        splits: list[Split | None] = [None] * len(positions)
-        children: list[tuple[int, ...]] = [()] * len(positions)
-        inner = np.flatnonzero(links[:, COLUMN] >= 0)
-        tests = (inner, self.routes.thresholds[inner], *links[inner].T)
-        for node, threshold, column, first, n, missing, unseen, start, stop in zip(
-            *(field.tolist() for field in tests), strict=True
-        ):
-            children[node] = tuple(positions[first : first + n])
-            if math.isfinite(threshold):
-                splits[node] = ThresholdSplit(column, threshold, missing)
-            elif math.isinf(threshold):
-                splits[node] = MissingSplit(column)
-            else:
-                groups: list[list[Category]] = [[] for _ in range(n)]
-                for code, branch in self.routes.table[start:stop].tolist():
-                    groups[branch].append(self.columns[column].categories[code])
-                sets = tuple(map(tuple, groups))
-                splits[node] = CategorySplit(column, sets, missing, unseen)
-        values = zip(*self.values.T.tolist(), strict=True)
-        nodes = list(map(Node, values, self.census.counts(), splits, children))
-        return tuple(map(nodes.__getitem__, self.positions.argsort().tolist()))
+        links, thresholds = self.routes.links, self.routes.thresholds
+        splits: list[Split | None] = [None] * len(links)
+        children: list[tuple[int, ...]] = [()] * len(links)
+        is_inner, has_threshold = links[:, COLUMN] >= 0, np.isfinite(thresholds)
+        # Most splits are at a threshold, and those are made all at once.
+        cut = np.flatnonzero(is_inner & has_threshold)
+        tests = (links[cut, COLUMN], thresholds[cut], links[cut, MISSING])
+        places, first = self.positions[cut].tolist(), links[cut, FIRST]
+        scatter(splits, places, many(ThresholdSplit, *(t.tolist() for t in tests)))
+        scatter(children, places, _tuples(self.positions[first[:, None] + (0, 1)]))
+        others, positions = (
+            np.flatnonzero(is_inner & ~has_threshold),
+            self.positions.tolist(),
+        )
+        for node, link in zip(others.tolist(), links[others].tolist(), strict=True):
+            place, start = positions[node], link[FIRST]
+            children[place] = tuple(positions[start : start + link[N_CHILDREN]])
+            is_category = math.isnan(thresholds[node])
+            splits[place] = (
+                self._category_split(link)
+                if is_category
+                else MissingSplit(link[COLUMN])
+            )
+        return tuple(many(Node, *self._figures(), splits, children))
+
+    def _category_split(self, link: list[int]) -> CategorySplit:
+        column, _, n_children, missing, unseen, start, stop = link
+        categories = self.columns[column].categories
+        groups: list[list[Category]] = [[] for _ in range(n_children)]
+        for code, branch in self.routes.table[start:stop].tolist():
+            groups[branch].append(categories[code])
+        return CategorySplit(column, tuple(map(tuple, groups)), missing, unseen)
+
+    def _figures(self) -> tuple[list[tuple[float, ...]], list[Counts]]:
+        """In preorder. Small nodes of classes are mostly alike, and share their objects."""
+        order = self.in_preorder(np.arange(len(self.values)))
+        if self.census.spreads is not None:
+            return list(_tuples(self.values[order])), self.census.counts(order)
+        whole = np.column_stack(
+            [self.values, self.census.class_rows, self.census.weights]
+        )
+        rows = whole[order].view(f"V{whole[0].nbytes}").ravel()
+        _, first, alike = np.unique(rows, return_index=True, return_inverse=True)
+        values = list(_tuples(self.values[order[first]]))
+        counts, kinds = self.census.counts(order[first]), alike.tolist()
+        return [values[kind] for kind in kinds], [counts[kind] for kind in kinds]
+
+
+def _tuples(matrix: Array) -> Iterator[tuple[Any, ...]]:
+    return zip(*matrix.T.tolist(), strict=True)
 
 
 class PackedTree(Tree):
@@ -105,14 +133,8 @@ class PackedTree(Tree):
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:
-        # Nodes hold no cycles, and looking for some would triple the time.
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with uncollected():
             return self.packing.nodes()
-        finally:
-            if was_collecting:
-                gc.enable()
 
     @property
     def n_leaves(self) -> int:

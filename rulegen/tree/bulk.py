@@ -9,6 +9,7 @@ from itertools import repeat
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_MANY = 50_000
 
 
 @contextmanager
@@ -20,6 +21,10 @@ def uncollected() -> Iterator[None]:
         yield
     finally:
         if was_collecting:
+            if gc.get_count()[0] > _MANY and not gc.get_freeze_count():
+                # Files the new objects as old ones, without the two searches on the way.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 

@@ -1,16 +1,25 @@
-"""Parsed JSON to a model: every key known and every value of the right type.
+"""Parsed JSON to a model. Whether its values make sense together is for `validate`."""
 
-Whether the values make sense together is for `validate`.
-"""
-
-import json
-import sys
-from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, TypeVar, get_args
+from collections.abc import Sequence
+from functools import partial
+from itertools import islice
+from typing import get_args
 
 from rulegen.errors import RulegenError, suggestion
+from rulegen.tree.bulk import many, scatter
 from rulegen.tree.columns import Column, Kind, Target
 from rulegen.tree.combine import Combine, Decision, Link, Method
+from rulegen.tree.members import (
+    FLAG,
+    LIST,
+    NUMBER,
+    SCALAR,
+    TEXT,
+    WHOLE,
+    Record,
+    Records,
+    shown,
+)
 from rulegen.tree.model import SizeScore, Training, TreeModel
 from rulegen.tree.nodes import (
     CategorySplit,
@@ -23,216 +32,152 @@ from rulegen.tree.nodes import (
 )
 
 FORMAT = 1
-T = TypeVar("T")
-
-# What a value may be, by the words that a message uses for it.
-_TYPES: dict[str, tuple[type, ...]] = {
-    "text": (str,),
-    "a whole number": (int,),
-    "a finite number": (int, float),
-    "true or false": (bool,),
-    "text, a number, true or false": (str, int, float, bool),
-    "a list": (list,),
-    "an object": (dict,),
-}
-_TEXT, _WHOLE, _NUMBER, _FLAG, _SCALAR, _LIST, _OBJECT = _TYPES
-_REQUIRED: Any = object()
-
-
-class _Record:
-    """A JSON object whose members are taken one by one; none may be left over."""
-
-    def __init__(self, members: dict[str, Any], source: str, place: str = "") -> None:
-        self.members, self.source, self.place = members, source, place
-
-    def refuse(self, key: str, problem: str) -> NoReturn:
-        raise RulegenError(f"{self.source}, {self.place}{key}: {problem}")
-
-    def take(self, key: str, expected: str, default: Any = _REQUIRED) -> Any:
-        if key not in self.members and default is _REQUIRED:
-            self.refuse(key, f"this key is absent. It must hold {expected}.")
-        value = self.members.pop(key, None)
-        if value is None and default is not _REQUIRED:
-            return default
-        return self.checked(key, value, expected)
-
-    def take_all(self, key: str, expected: str, default: Any = _REQUIRED) -> Any:
-        return self.checked_all(key, self.take(key, _LIST, default), expected)
-
-    def choose(self, key: str, choices: tuple[str, ...]) -> Any:
-        value = self.take(key, _TEXT)
-        if value not in choices:
-            self.refuse(key, f"{_shown(value)} is not one of {', '.join(choices)}.")
-        return value
-
-    def within(self, key: str, members: dict[str, Any]) -> "_Record":
-        return _Record(members, self.source, f"{self.place}{key}.")
-
-    def optional(self, key: str, read: Callable[["_Record"], T]) -> T | None:
-        members = self.take(key, _OBJECT, None)
-        if members is None:
-            return None
-        record = self.within(key, members)
-        value = read(record)
-        record.finish()
-        return value
-
-    def records(self, key: str, default: Any = _REQUIRED) -> Iterator["_Record"]:
-        for i, members in enumerate(self.take_all(key, _OBJECT, default)):
-            record = self.within(f"{key}[{i}]", members)
-            yield record
-            record.finish()
-
-    def finish(self) -> None:
-        for key in self.members:
-            self.refuse(_shown(key), "this key has no meaning here. Remove it.")
-
-    def checked_all(self, key: str, values: list[Any], expected: str) -> Any:
-        return tuple(
-            [self.checked(key, value, expected, i) for i, value in enumerate(values)]
-        )
-
-    def checked(self, key: str, value: Any, expected: str, i: int | None = None) -> Any:
-        kind = type(value)
-        if kind not in _TYPES[expected]:
-            problem = f"expected {expected}, found {_shown(value)}."
-        elif kind is str and not _is_unicode(value):
-            problem = f"{_shown(value)} holds half of a surrogate pair."
-        elif kind in (int, float) and not abs(value) <= sys.float_info.max:
-            problem = f"expected a finite number, found {_shown(value)}."
-        else:
-            return float(value) if expected is _NUMBER else value
-        self.refuse(key if i is None else f"{key}[{i}]", problem)
 
 
 def read_model(document: object, source: str) -> TreeModel:
     if not isinstance(document, dict) or "format" not in document:
         raise RulegenError(
             f'{source} is not a rulegen model: it has no "format" number. '
-            "Give a model.json that rulegen wrote."
+            "Give a model.json that rulegen wrote. For a LightGBM or XGBoost file, run "
+            "`rulegen convert` first."
         )
-    record = _Record(document, source)
-    version = record.take("format", _WHOLE)
+    return Record(document, f"{source}, ").read(_model)
+
+
+def _model(record: Record) -> TreeModel:
+    version = record.take("format", WHOLE)
     if version != FORMAT:
         advice = " The file is newer: upgrade rulegen." if version > FORMAT else ""
         record.refuse("format", f"this rulegen reads {FORMAT}, not {version}.{advice}")
-    columns = tuple(_column(entry) for entry in record.records("columns"))
+    columns = tuple(record.each("columns", _column))
     places = {column.name: place for place, column in enumerate(columns)}
-    model = TreeModel(
-        target=_target(record.within("target", record.take("target", _OBJECT))),
+    return TreeModel(
+        target=record.within("target", _target),
         columns=columns,
-        n_inputs=record.take("n_inputs", _WHOLE),
-        trees=tuple(_tree(entry, places) for entry in record.records("trees")),
-        weighted=record.take("weighted", _FLAG, False),
+        n_inputs=record.take("n_inputs", WHOLE),
+        trees=tuple(record.each("trees", partial(_tree, places))),
+        weighted=record.take("weighted", FLAG, False),
         training=record.optional("training", _training),
         combine=record.optional("combine", _combine),
     )
-    record.finish()
-    return model
 
 
-def _target(record: _Record) -> Target:
-    target = Target(
-        name=record.take("name", _TEXT),
-        classes=record.take_all("classes", _SCALAR, ()),
-        positive=record.take("positive", _WHOLE, None),
-        cutoff=record.take("cutoff", _NUMBER, 0.5),
+def _target(record: Record) -> Target:
+    return Target(
+        name=record.take("name", TEXT),
+        classes=record.take_all("classes", SCALAR, ()),
+        positive=record.take("positive", WHOLE, None),
+        cutoff=record.take("cutoff", NUMBER, 0.5),
     )
-    record.finish()
-    return target
 
 
-def _column(record: _Record) -> Column:
+def _column(record: Record) -> Column:
     kind = record.choose("kind", get_args(Kind))
     is_ordered = kind not in ("category", "boolean")
     return Column(
-        name=record.take("name", _TEXT),
+        name=record.take("name", TEXT),
         kind=kind,
-        position=record.take("position", _WHOLE),
-        categories=record.take_all("categories", _SCALAR, ()),
-        fill=record.take("fill", _NUMBER if is_ordered else _SCALAR, None),
-        trim=record.take("trim", _FLAG, False),
-        markers=record.take_all("markers", _TEXT, ()),
-        sparse=record.take("sparse", _FLAG, False),
+        position=record.take("position", WHOLE),
+        categories=record.take_all("categories", SCALAR, ()),
+        fill=record.take("fill", NUMBER if is_ordered else SCALAR, None),
+        trim=record.take("trim", FLAG, False),
+        markers=record.take_all("markers", TEXT, ()),
+        sparse=record.take("sparse", FLAG, False),
     )
 
 
-def _training(record: _Record) -> Training:
+def _training(record: Record) -> Training:
     return Training(
-        algorithm=record.take("algorithm", _TEXT),
-        criterion=record.take("criterion", _TEXT),
-        prune=record.take("prune", _TEXT),
-        importances=record.take_all("importances", _NUMBER),
-        curve=tuple(
-            SizeScore(entry.take("leaves", _WHOLE), entry.take("loss", _NUMBER))
-            for entry in record.records("curve", ())
-        ),
-        oob_score=record.take("oob_score", _NUMBER, None),
+        algorithm=record.take("algorithm", TEXT),
+        criterion=record.take("criterion", TEXT),
+        prune=record.take("prune", TEXT),
+        importances=record.take_all("importances", NUMBER),
+        curve=tuple(record.each("curve", _size_score, ())),
+        oob_score=record.take("oob_score", NUMBER, None),
     )
 
 
-def _combine(record: _Record) -> Combine:
+def _combine(record: Record) -> Combine:
     return Combine(
         method=record.choose("method", get_args(Method)),
         link=record.choose("link", get_args(Link)),
-        base=record.take_all("base", _NUMBER, ()),
+        base=record.take_all("base", NUMBER, ()),
         decision=record.choose("decision", get_args(Decision)),
     )
 
 
-def _tree(record: _Record, places: dict[str, int]) -> Tree:
-    entries = enumerate(record.records("nodes"))
-    nodes = tuple(_node(entry, index, places) for index, entry in entries)
-    return Tree(nodes, record.take("adds_to", _WHOLE, 0))
+def _size_score(record: Record) -> SizeScore:
+    return SizeScore(record.take("leaves", WHOLE), record.take("loss", NUMBER))
 
 
-def _node(record: _Record, index: int, places: dict[str, int]) -> Node:
-    if record.take("id", _WHOLE) != index:
-        record.refuse("id", f"expected {index}: nodes are numbered in order from 0.")
-    is_leaf = "column" not in record.members
-    return Node(
-        value=record.take_all("value", _NUMBER, ()),
-        counts=_counts(record) if "rows" in record.members else None,
-        split=None if is_leaf else _split(record, places),
-        children=() if is_leaf else record.take_all("children", _WHOLE),
+def _tree(places: dict[str, int], record: Record) -> Tree:
+    nodes = record.records("nodes")
+    for i, given in enumerate(nodes.take("id", WHOLE)):
+        if given != i:
+            nodes.refuse(i, "id", f"expected {i}: nodes are numbered in order from 0.")
+    counted, inner = nodes.having("rows"), nodes.having("column")
+    values = nodes.take_all("value", NUMBER, ())
+    counts: list[Counts | None] = [None] * len(nodes)
+    splits: list[Split | None] = [None] * len(nodes)
+    children: list[tuple[int, ...]] = [()] * len(nodes)
+    scatter(counts, counted.numbers, _counts(counted))
+    tests = inner.choose("test", tuple(_SPLITS))
+    for test in dict.fromkeys(tests):
+        alike = inner.where([other == test for other in tests])
+        scatter(splits, alike.numbers, _SPLITS[test](alike, _columns(alike, places)))
+    scatter(children, inner.numbers, inner.take_all("children", WHOLE))
+    nodes.finish()
+    made = many(Node, values, counts, splits, children)
+    return Tree(tuple(made), record.take("adds_to", WHOLE, 0))
+
+
+def _counts(nodes: Records) -> list[Counts]:
+    rows = nodes.take("rows", WHOLE)
+    weights = zip(rows, nodes.take("weight", NUMBER, None), strict=True)
+    return many(
+        Counts,
+        rows,
+        nodes.take_all("class_rows", WHOLE, ()),
+        [float(n) if weight is None else weight for n, weight in weights],
+        nodes.take("spread", NUMBER, None),
+        nodes.take("mean", NUMBER, None),
     )
 
 
-def _counts(record: _Record) -> Counts:
-    rows = record.take("rows", _WHOLE)
-    return Counts(
-        rows=rows,
-        class_rows=record.take_all("class_rows", _WHOLE, ()),
-        weight=record.take("weight", _NUMBER, float(rows)),
-        spread=record.take("spread", _NUMBER, None),
-        mean=record.take("mean", _NUMBER, None),
+def _columns(nodes: Records, places: dict[str, int]) -> list[int]:
+    names = nodes.take("column", TEXT)
+    for name in dict.fromkeys(names):
+        if name not in places:
+            problem = f'{shown(name)} is not among "columns".{suggestion(name, places)}'
+            nodes.refuse(names.index(name), "column", problem)
+    return [places[name] for name in names]
+
+
+def _threshold_splits(nodes: Records, columns: list[int]) -> Sequence[Split]:
+    missing = nodes.take("missing", WHOLE)
+    return many(ThresholdSplit, columns, nodes.take("threshold", NUMBER), missing)
+
+
+def _category_splits(nodes: Records, columns: list[int]) -> Sequence[Split]:
+    missing, lists = nodes.take("missing", WHOLE), nodes.take_all("groups", LIST)
+    origins = [(i, j) for i, groups in enumerate(lists) for j in range(len(groups))]
+    checked = iter(
+        nodes.tuples(
+            [lists[i][j] for i, j in origins],
+            SCALAR,
+            lambda n: (origins[n][0], f"groups[{origins[n][1]}]"),
+        )
     )
+    groups = [tuple(islice(checked, len(of_node))) for of_node in lists]
+    return many(CategorySplit, columns, groups, missing, nodes.take("unseen", WHOLE))
 
 
-def _split(record: _Record, places: dict[str, int]) -> Split:
-    name = record.take("column", _TEXT)
-    if name not in places:
-        problem = f'{_shown(name)} is not among "columns".{suggestion(name, places)}'
-        record.refuse("column", problem)
-    test = record.choose("test", ("threshold", "category", "missing"))
-    if test == "missing":
-        return MissingSplit(places[name])
-    missing = record.take("missing", _WHOLE)
-    if test == "threshold":
-        return ThresholdSplit(places[name], record.take("threshold", _NUMBER), missing)
-    groups = tuple(
-        record.checked_all(f"groups[{i}]", group, _SCALAR)
-        for i, group in enumerate(record.take_all("groups", _LIST))
-    )
-    return CategorySplit(places[name], groups, missing, record.take("unseen", _WHOLE))
+def _missing_splits(_: Records, columns: list[int]) -> Sequence[Split]:
+    return many(MissingSplit, columns)
 
 
-def _is_unicode(text: str) -> bool:
-    return text.isascii() or not any("\ud800" <= c <= "\udfff" for c in text)
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, list | dict):
-        return _LIST if isinstance(value, list) else _OBJECT
-    text = json.dumps(value, ensure_ascii=not str(value).isprintable())
-    return text if len(text) <= 60 else text[:57] + "..."
+_SPLITS = {
+    "threshold": _threshold_splits,
+    "category": _category_splits,
+    "missing": _missing_splits,
+}

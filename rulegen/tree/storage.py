@@ -4,10 +4,11 @@ import dataclasses
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rulegen.errors import RulegenError
+from rulegen.tree.bulk import uncollected
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.combine import Combine
 from rulegen.tree.limits import MAX_MODEL_BYTES
@@ -18,13 +19,17 @@ from rulegen.tree.records import FORMAT, read_model
 from rulegen.tree.validate import validate
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+_encode_on_lines = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",\n", ": ")
+).encode
 _TOO_LARGE = f"larger than the limit of {MAX_MODEL_BYTES // 2**20} MB for a model file"
 
 
+@uncollected()
 def dumps(model: TreeModel) -> str:
     trees = (
         (f'{{"adds_to": {tree.adds_to}, "nodes": ' if tree.adds_to else '{"nodes": ')
-        + _lines((_encode(_node(model, *entry)) for entry in enumerate(tree.nodes)), 2)
+        + _lines(_nodes(model, tree.nodes), 2)
         + "}"
         for tree in model.trees
     )
@@ -47,6 +52,7 @@ def dumps(model: TreeModel) -> str:
     return text
 
 
+@uncollected()
 def loads(text: str, source: str) -> TreeModel:
     """Read and check a model. `source` names it in messages."""
     if len(text) > MAX_MODEL_BYTES:
@@ -78,6 +84,7 @@ def fingerprint(model: TreeModel) -> str:
     return cache["_fingerprint"]
 
 
+@uncollected()
 def _meaning(model: TreeModel) -> list[object]:
     target = model.target
     return [
@@ -117,8 +124,8 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 def _lines(items: Iterable[str], level: int) -> str:
     indent = "\n" + "  " * level
-    body = ",".join(f"{indent}  {item}" for item in items)
-    return f"[{body}{indent}]" if body else "[]"
+    body = f",{indent}  ".join(items)
+    return f"[{indent}  {body}{indent}]" if body else "[]"
 
 
 def _record(value: Column | Target) -> dict[str, object]:
@@ -130,11 +137,33 @@ def _record(value: Column | Target) -> dict[str, object]:
     }
 
 
-def _node(model: TreeModel, index: int, node: Node) -> dict[str, Any]:
-    record: dict[str, Any] = {"id": index}
-    if node.split is not None:
-        record |= _split(model, node.split)
-        record["children"] = node.children
+def _nodes(model: TreeModel, nodes: Sequence[Node]) -> list[str]:
+    # In a forest, many nodes share their value and counts.
+    keys = [(id(node.value), id(node.counts)) for node in nodes]
+    distinct = dict(zip(keys, nodes, strict=True))
+    figures = dict(
+        zip(distinct, _members(map(_figures, distinct.values())), strict=True)
+    )
+    tests = _members(
+        _split(model, node.split) | {"children": node.children}
+        for node in nodes
+        if node.split
+    )
+    return [
+        f'{{"id": {index}{next(tests) if node.split else ""}{figures[key]}}}'
+        for index, node, key in zip(range(len(nodes)), nodes, keys, strict=True)
+    ]
+
+
+def _members(records: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """Each record's members, with a comma before each, from one call of the encoder."""
+    # A line break is escaped in a string, so one marks each comma between two items.
+    text = _encode_on_lines(list(records))[2:-2].replace("},\n{", "\0")
+    return (part and f", {part}" for part in text.replace("\n", " ").split("\0"))
+
+
+def _figures(node: Node) -> dict[str, Any]:
+    record: dict[str, Any] = {}
     if node.value:
         record["value"] = node.value
     if counts := node.counts:
@@ -153,8 +182,12 @@ def _node(model: TreeModel, index: int, node: Node) -> dict[str, Any]:
 def _split(model: TreeModel, split: Split) -> dict[str, Any]:
     column = model.columns[split.column].name
     if isinstance(split, ThresholdSplit):
-        test = {"test": "threshold", "threshold": float(split.threshold)}
-        return {"column": column, **test, "missing": split.missing}
+        return {
+            "column": column,
+            "test": "threshold",
+            "threshold": float(split.threshold),
+            "missing": split.missing,
+        }
     if isinstance(split, CategorySplit):
         routes = {"missing": split.missing, "unseen": split.unseen}
         return {"column": column, "test": "category", "groups": split.groups, **routes}

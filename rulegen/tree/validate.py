@@ -1,8 +1,10 @@
 """What every layer may assume of a model. Places are named as in `model.json`."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
+from operator import attrgetter
 from typing import Any
 
 from rulegen.errors import RulegenError
@@ -63,9 +65,11 @@ def _model_faults(model: TreeModel) -> Faults:
         if not 0 <= tree.adds_to < (len(model.target.classes) if is_softmax else 1):
             problem = "it must be the index of a class, and only under a softmax link"
             yield f"trees[{t}].adds_to", problem
-        for i, node in enumerate(tree.nodes):
-            for key, problem in _node_faults(node, member, known):
-                yield f"trees[{t}].nodes[{i}].{key}", problem
+        # All at once, and one by one only to find the node at fault.
+        if any(_node_faults(tree.nodes, member, known)):
+            for i, node in enumerate(tree.nodes):
+                faults = _node_faults([node], member, known)
+                yield from _under(f"trees[{t}].nodes[{i}]", faults)
         yield from _under(f"trees[{t}]", _shape_faults(tree))
     if model.combine is not None:
         for k, score in enumerate(model.scores):
@@ -144,42 +148,50 @@ def _is_in_range(value: float, column: Column) -> bool:
 
 
 def _node_faults(
-    node: Node, model: TreeModel, known: list[frozenset[Category]]
+    nodes: Sequence[Node], model: TreeModel, known: list[frozenset[Category]]
 ) -> Faults:
     n_classes = len(model.target.classes)
-    if node.value or node.split is None:
-        if len(node.value) != (n_classes or 1):
-            wanted = f"{n_classes} probabilities" if n_classes else "one number"
-            yield "value", f"expected {wanted}, found {len(node.value)}"
-        if not all(map(math.isfinite, node.value)):
-            yield "value", "it must be finite"
-        if n_classes and (min(node.value) < 0 or abs(sum(node.value) - 1) > 1e-6):
-            yield "value", "probabilities must be from 0 to 1 and add up to 1"
-    if node.counts is not None:
-        yield from _count_faults(node.counts, n_classes)
-    split = node.split
-    if split is not None and not 0 <= split.column < len(model.columns):
-        yield "column", "there is no such column"
-    if split is not None:
-        yield from _split_faults(
-            split, model.columns[split.column], known[split.column]
-        )
-    if len(node.children) != _n_branches(split):
-        problem = f"expected {_n_branches(split)}, found {len(node.children)}"
-        yield "children", problem
+    values = [node.value for node in nodes if node.value or node.split is None]
+    yield from _value_faults(values, n_classes)
+    yield from _count_faults([node.counts for node in nodes if node.counts], n_classes)
+    by_column: dict[int, list[Split]] = defaultdict(list)
+    for node in nodes:
+        if node.split is not None:
+            by_column[node.split.column].append(node.split)
+    for place, splits in by_column.items():
+        if not 0 <= place < len(model.columns):
+            yield "column", "there is no such column"
+        yield from _split_faults(splits, model.columns[place], known[place])
+    for node in nodes:
+        if len(node.children) != (wanted := _n_branches(node.split)):
+            yield "children", f"expected {wanted}, found {len(node.children)}"
 
 
-def _count_faults(counts: Counts, n_classes: int) -> Faults:
-    for key in ("rows", "weight", "spread"):
-        if not 0 <= (getattr(counts, key) or 0) < math.inf:
-            yield key, "it must be finite and not negative"
-    if not math.isfinite(counts.mean or 0):
-        yield "mean", "it must be finite"
-    rows = counts.class_rows
-    if len(rows) != n_classes:
-        yield "class_rows", f"expected {n_classes} counts, found {len(rows)}"
-    if rows and (min(rows) < 0 or sum(rows) != counts.rows):
-        yield "class_rows", f'they must be counts that add up to "rows", {counts.rows}'
+def _value_faults(values: list[tuple[float, ...]], n_classes: int) -> Faults:
+    for length in set(map(len, values)) - {n_classes or 1}:
+        wanted = f"{n_classes} probabilities" if n_classes else "one number"
+        yield "value", f"expected {wanted}, found {length}"
+    numbers = list(chain.from_iterable(values))
+    if not all(map(math.isfinite, numbers)):
+        yield "value", "it must be finite"
+    totals = set(map(sum, values)) if n_classes else ()
+    if totals and (min(numbers) < 0 or any(abs(t - 1) > 1e-6 for t in totals)):
+        yield "value", "probabilities must be from 0 to 1 and add up to 1"
+
+
+def _count_faults(counts: list[Counts], n_classes: int) -> Faults:
+    for key in ("rows", "weight", "spread", "mean"):
+        numbers = list(filter(None, map(attrgetter(key), counts)))
+        is_signed = key == "mean"
+        if not all(map(math.isfinite, numbers)) or (
+            not is_signed and min(numbers, default=0) < 0
+        ):
+            yield key, "it must be finite" + " and not negative" * (not is_signed)
+    for rows, total in {(entry.class_rows, entry.rows) for entry in counts}:
+        if len(rows) != n_classes:
+            yield "class_rows", f"expected {n_classes} counts, found {len(rows)}"
+        if rows and (min(rows) < 0 or sum(rows) != total):
+            yield "class_rows", f'they must be counts that add up to "rows", {total}'
 
 
 def _n_branches(split: Split | None) -> int:
@@ -188,19 +200,27 @@ def _n_branches(split: Split | None) -> int:
     return len(split.groups) if isinstance(split, CategorySplit) else 2
 
 
-def _split_faults(split: Split, column: Column, known: frozenset[Category]) -> Faults:
-    if column.is_ordered == isinstance(split, CategorySplit):
-        yield "test", f"it does not suit {column.name!r}, a {column.kind} column"
-    if isinstance(split, CategorySplit):
-        yield from _group_faults(split, column, known)
-    if isinstance(split, ThresholdSplit) and not _is_in_range(split.threshold, column):
-        yield "threshold", f"it must be {_RANGES[column.kind]}"
-    if not 0 <= split.missing < _n_branches(split):
-        yield "missing", f"it must be a branch, from 0 to {_n_branches(split) - 1}"
+def _split_faults(
+    splits: Sequence[Split], column: Column, known: frozenset[Category]
+) -> Faults:
+    for kind in set(map(type, splits)):
+        if column.is_ordered == (kind is CategorySplit):
+            yield "test", f"it does not suit {column.name!r}, a {column.kind} column"
     fill: Any = column.fill
-    if fill is not None and split.branch(fill) != split.missing:
-        problem = f"missing values must go the way of {column.name!r}'s fill, {fill!r}"
-        yield "missing", f'{problem}. Change the branch, or remove that "fill"'
+    for split in splits:
+        if isinstance(split, CategorySplit):
+            yield from _group_faults(split, column, known)
+        elif isinstance(split, ThresholdSplit) and not _is_in_range(
+            split.threshold, column
+        ):
+            yield "threshold", f"it must be {_RANGES[column.kind]}"
+        if not 0 <= split.missing < _n_branches(split):
+            yield "missing", f"it must be a branch, from 0 to {_n_branches(split) - 1}"
+        if fill is not None and split.branch(fill) != split.missing:
+            problem = (
+                f"missing values must go the way of {column.name!r}'s fill, {fill!r}"
+            )
+            yield "missing", f'{problem}. Change the branch, or remove that "fill"'
 
 
 def _group_faults(
@@ -242,7 +262,7 @@ def _shape_faults(tree: Tree) -> Faults:
         if depth > MAX_DEPTH:
             yield f"nodes[{index}]", f"it is deeper than the limit of {MAX_DEPTH:,}"
         expected += 1
-        children = reversed(tree.nodes[index].children)
-        pending.extend((child, index, depth + 1) for child in children)
+        for child in tree.nodes[index].children[::-1]:
+            pending.append((child, index, depth + 1))
     if expected < len(tree.nodes):
         yield f"nodes[{expected}]", "no node has it as a child"
