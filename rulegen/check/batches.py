@@ -15,6 +15,8 @@ from rulegen.table.table import Table
 from rulegen.tree.model import TreeModel
 
 _BATCH_CELLS = 4_000_000
+# About how many probes a split has.
+_PROBES = 5
 _SAMPLE_ROWS = 20_000
 _SAMPLE_CELLS = 200_000
 # Every row of an ensemble goes down all its trees, so all probes would cost the square
@@ -28,7 +30,9 @@ class Batches:
         self._predictor = Predictor(model)
         # A row costs about as much as ten cells, however few it has.
         width = len(model.columns) + 10 + len(model.trees) // 10
-        self._size = max(1, _BATCH_CELLS // width)
+        rows = max(1, _BATCH_CELLS // width)
+        # An engine plans the SQL anew for each batch, so a large tree has large batches.
+        self._size = min(max(rows, _PROBES * model.trees[0].n_leaves), 5 * rows)
         self._affordable = max(100, _DESCENTS // len(model.trees))
 
     @property
@@ -38,8 +42,7 @@ class Batches:
 
     @property
     def samples_probes(self) -> bool:
-        # A split has about five probes.
-        n_probes = 5 * (self._model.n_leaves - len(self._model.trees))
+        n_probes = _PROBES * (self._model.n_leaves - len(self._model.trees))
         return self._model.combine is not None and n_probes > self._affordable
 
     def of_probes(self) -> Iterator[Batch]:

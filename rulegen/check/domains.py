@@ -1,10 +1,9 @@
 """The values of a column that can reach a node, and the telling ones among them."""
 
 import math
-from dataclasses import dataclass, replace
 from datetime import timedelta
-from itertools import count
-from typing import Any
+from itertools import chain, count, islice
+from typing import Any, NamedTuple
 
 from rulegen.tree.columns import Category, Column
 from rulegen.tree.dates import last_at_most, to_units
@@ -14,35 +13,34 @@ from rulegen.tree.value_types import sentinels, value_type
 _UNNAMED = 10
 
 
-@dataclass(frozen=True)
-class _Choices:
-    """The categories, unseen values and None that can reach a node."""
+class _Choices(NamedTuple):
+    """The categories, unseen values and None that can reach a node, as keys."""
 
-    values: tuple[Category | None, ...]
+    values: dict[Category | None, None]
 
     def example(self) -> object:
-        return self.values[0]
+        return next(iter(self.values))
 
-    def edges(self, split: Split) -> list[Any]:
+    def divide(self, split: Split) -> list["Part"]:
         """Of values that the split does not name, all go one way and a few will do."""
         assert isinstance(split, CategorySplit)
-        named = {value for group in split.groups for value in group}
-        others = [value for value in self.values if value not in named]
-        # Unseen values and None come last.
-        return [value for value in self.values if value in named] + others[-_UNNAMED:]
+        named: list[list[Any]] = [
+            [v for v in g if v in self.values] for g in split.groups
+        ]
+        others = self.values.copy()
+        for value in chain.from_iterable(named):
+            del others[value]
+        if None in others:
+            del others[None]
+            named[split.missing].append(None)
+        parts = [Part(_Choices(dict.fromkeys(values)), values) for values in named]
+        few = list(islice(reversed(others), _UNNAMED))[::-1]
+        rest = _Choices(others | dict.fromkeys(named[split.unseen]))
+        parts[split.unseen] = Part(rest, [*few, *named[split.unseen]])
+        return parts
 
-    def divide(self, split: Split) -> list["Domain"]:
-        assert isinstance(split, CategorySplit)
-        branches: dict[Category | None, int] = {None: split.missing}
-        branches |= {v: i for i, group in enumerate(split.groups) for v in group}
-        parts: list[list[Category | None]] = [[] for _ in split.groups]
-        for value in self.values:
-            parts[branches.get(value, split.unseen)].append(value)
-        return [_Choices(tuple(part)) for part in parts]
 
-
-@dataclass(frozen=True)
-class _Range:
+class _Range(NamedTuple):
     """The values in (low, high], and perhaps None, that can reach a node."""
 
     column: Column
@@ -53,18 +51,19 @@ class _Range:
     def example(self) -> object:
         return next(iter(self._around(self._ends())), None)
 
-    def edges(self, split: Split) -> list[Any]:
+    def divide(self, split: Split) -> list["Part"]:
+        column, low, high, missing = self
         cuts = [split.threshold] if isinstance(split, ThresholdSplit) else []
-        near = self._around(cuts)
-        return (near or self._around(self._ends())[:1]) + [None] * self.missing
+        cut = min(cuts, default=math.inf)
+        sides = (
+            _Range(column, low, min(high, cut), missing and split.missing == 0),
+            _Range(column, max(low, cut), high, missing and split.missing == 1),
+        )
+        return [Part(side, side._edges(cuts)) for side in sides]
 
-    def divide(self, split: Split) -> list["Domain"]:
-        cut = split.threshold if isinstance(split, ThresholdSplit) else math.inf
-        missing = [self.missing and split.missing == branch for branch in (0, 1)]
-        return [
-            replace(self, high=min(self.high, cut), missing=missing[0]),
-            replace(self, low=max(self.low, cut), missing=missing[1]),
-        ]
+    def _edges(self, cuts: list[float]) -> list[Any]:
+        near = self._around(cuts) or self._around(self._ends())[:1]
+        return near + [None] * self.missing
 
     def _ends(self) -> list[float]:
         return [end for end in (self.high, self.low) if math.isfinite(end)] or [0.0]
@@ -80,6 +79,13 @@ class _Range:
 
 
 Domain = _Choices | _Range
+
+
+class Part(NamedTuple):
+    """What one branch of a split takes, and the telling values among that."""
+
+    domain: Domain
+    edges: list[Any]
 
 
 def _neighbourhood(point: float, column: Column) -> list[tuple[object, float]]:
@@ -101,7 +107,7 @@ def _neighbourhood(point: float, column: Column) -> list[tuple[object, float]]:
 def whole_domain(column: Column) -> Domain:
     if column.is_ordered:
         return _Range(column)
-    return _Choices((*column.categories, *_unseen(column), None))
+    return _Choices(dict.fromkeys((*column.categories, *_unseen(column), None)))
 
 
 def _unseen(column: Column) -> list[Category]:

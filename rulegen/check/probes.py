@@ -46,10 +46,9 @@ def sampled_probes(model: TreeModel, n_rows: int) -> Iterator[Row]:
         while (split := node.split) is not None:
             column = columns[split.column]
             parts = narrowed.get(split.column, whole[split.column]).divide(split)
-            edges = [part.edges(split) for part in parts]
-            branch = rng.choice([b for b, values in enumerate(edges) if values])
-            row[column.name] = rng.choice(cells(column, rng.choice(edges[branch])))
-            narrowed[split.column] = parts[branch]
+            branch = rng.choice([b for b, part in enumerate(parts) if part.edges])
+            narrowed[split.column], edges = parts[branch]
+            row[column.name] = rng.choice(cells(column, rng.choice(edges)))
             node = tree.nodes[node.children[branch]]
         yield dict(row)
 
@@ -72,10 +71,9 @@ def _of_tree(
             return
         column, domain = columns[split.column], domains[split.column]
         pending.append((None, split.column, domain))
-        for child, part in zip(
+        for child, (part, values) in zip(
             nodes[index].children, domain.divide(split), strict=True
         ):
-            values = part.edges(split)
             if values:
                 pending.append((child, split.column, part))
             for value in values:

@@ -4,9 +4,10 @@ At each split one branch continues the current chain and the others nest. Langua
 both the nesting and the length of a chain, so both are bounded here.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+import math
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Literal, NamedTuple
 
 from rulegen.tree.columns import Category
 from rulegen.tree.model import TreeModel
@@ -20,8 +21,7 @@ _NESTING = 10
 _CHAIN = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Test:
+class Test(NamedTuple):
     """The rows that take one branch."""
 
     column: int
@@ -33,8 +33,7 @@ class Test:
     values: tuple[Category, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     """One line. "end" closes a chain; "if" and "elif" have a test, "return" a leaf."""
 
     keyword: Literal["if", "elif", "else", "end", "return"]
@@ -43,54 +42,113 @@ class Step:
     leaf: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class _Block:
-    node: int
+class _Arm(NamedTuple):
+    test: Test
+    # A node, or the arms among which the test leaves the choice.
+    then: "int | Sequence[_Arm]"
+
+
+class _Block(NamedTuple):
+    body: int | Sequence[_Arm]
     level: int
     # The tests that a parser still has open here.
     depth: int
 
 
-def steps(model: TreeModel) -> Iterator[Step]:
-    sizes = _leaf_counts(model.tree)
+def steps(model: TreeModel, lookups: int = _CHAIN) -> Iterator[Step]:
+    """A run of `lookups` or more tests for one column's categories has one test first."""
+    nodes, sizes = model.tree.nodes, _leaf_counts(model.tree)
     pending: list[Step | _Block] = [_Block(0, 0, 0)]
     while pending:
         item = pending.pop()
         if isinstance(item, Step):
             yield item
+        elif isinstance(item.body, int) and nodes[item.body].split is None:
+            yield Step("return", item.level, None, item.body)
         else:
-            pending += reversed(_chain(model, sizes, item))
+            pending += reversed(_chain(model, sizes, item, lookups))
 
 
 def _leaf_counts(tree: Tree) -> list[int]:
     sizes = [1] * len(tree.nodes)
     for index in reversed(range(len(sizes))):
-        sizes[index] = sum(sizes[child] for child in tree.nodes[index].children) or 1
+        if children := tree.nodes[index].children:
+            sizes[index] = sum(map(sizes.__getitem__, children))
     return sizes
 
 
-def _chain(model: TreeModel, sizes: list[int], block: _Block) -> list[Step | _Block]:
-    level, depth = block.level, block.depth
-    index = block.node
+def _chain(
+    model: TreeModel, sizes: list[int], block: _Block, lookups: int
+) -> list[Step | _Block]:
+    body, level, depth = block
+    if isinstance(body, int):
+        arms, otherwise = _arms(model, sizes, body, level)
+        if not arms:
+            return [Step("return", level, leaf=otherwise)]
+        if len(arms) >= lookups:
+            arms = _gathered(arms, sizes, level, lookups)
+    else:
+        *arms, last = body
+        assert isinstance(last.then, int)
+        otherwise = last.then
     items: list[Step | _Block] = []
-    while (split := model.tree.nodes[index].split) is not None:
-        children = model.tree.nodes[index].children
-        tests = _tests(model, split)
+    for test, then in arms:
+        goes_on = bool(items) and depth < _CHAIN
+        if items and not goes_on:
+            items.append(Step("end", level))
+        depth += 1
+        items.append(Step("elif" if goes_on else "if", level, test))
+        items.append(_Block(then, level + 1, depth))
+    rest = _Block(otherwise, level + 1, depth)
+    return [*items, Step("else", level), rest, Step("end", level)]
+
+
+def _arms(
+    model: TreeModel, sizes: list[int], index: int, level: int
+) -> tuple[list[_Arm], int]:
+    """The branches that nest on the way down from a node, and the leaf at the end."""
+    nodes, arms = model.tree.nodes, []
+    while (split := nodes[index].split) is not None:
+        children, tests = nodes[index].children, _tests(model, split)
         last = _last_branch(split, {b: sizes[children[b]] for b in tests}, level)
-        for branch, test in tests.items():
-            if branch == last:
-                continue
-            goes_on = bool(items) and depth < _CHAIN
-            if items and not goes_on:
-                items.append(Step("end", level))
-            depth += 1
-            items.append(Step("elif" if goes_on else "if", level, test))
-            items.append(_Block(children[branch], level + 1, depth))
+        arms += [_Arm(test, children[b]) for b, test in tests.items() if b != last]
         index = children[last]
-    if not items:
-        return [Step("return", level, leaf=index)]
-    leaf = Step("return", level + 1, leaf=index)
-    return [*items, Step("else", level), leaf, Step("end", level)]
+    return arms, index
+
+
+def _gathered(
+    arms: list[_Arm], sizes: list[int], level: int, lookups: int
+) -> list[_Arm]:
+    """Most rows fail every test of a run on one column, and one test can tell them so.
+
+    A long run is cut into parts, so that a row meets about the root of its length.
+    """
+    least = {"in": lookups, "<=": _CHAIN, ">": _CHAIN}
+
+    def kind(arm: _Arm) -> tuple[int, float, str]:
+        assert isinstance(arm.then, int)
+        column, operator, *_ = arm.test
+        has_room = level + sizes[arm.then].bit_length() < _NESTING
+        return column, least.get(operator, math.inf) if has_room else math.inf, operator
+
+    gathered: list[_Arm] = []
+    for (_, enough, _), group in groupby(arms, kind):
+        run = list(group)
+        size = max(_CHAIN, math.isqrt(len(run)))
+        for part in (run[start : start + size] for start in range(0, len(run), size)):
+            gathered += [_Arm(_any_of(part), part)] if len(part) >= enough else part
+    return gathered
+
+
+def _any_of(arms: Sequence[_Arm]) -> Test:
+    """The test that passes the rows of these arms, which have one column and operator."""
+    tests = [arm.test for arm in arms]
+    widest = min if tests[0].operator == ">" else max
+    return tests[0]._replace(
+        missing=any(test.missing for test in tests),
+        threshold=widest(test.threshold for test in tests),
+        values=tuple(dict.fromkeys(value for test in tests for value in test.values)),
+    )
 
 
 def _last_branch(split: Split, sizes: dict[int, int], level: int) -> int:
@@ -98,11 +156,11 @@ def _last_branch(split: Split, sizes: dict[int, int], level: int) -> int:
 
     Tests are plainest when that is the one for unseen categories or missing numbers.
     """
-    largest = max(sizes, key=lambda branch: (sizes[branch], branch))
     plainest = split.unseen if isinstance(split, CategorySplit) else split.missing
-    if isinstance(split, MissingSplit) or plainest not in sizes:
-        return largest
-    return plainest if level + sizes[largest].bit_length() <= _NESTING else largest
+    has_room = level + max(sizes.values()).bit_length() <= _NESTING
+    if has_room and plainest in sizes and not isinstance(split, MissingSplit):
+        return plainest
+    return max(reversed(sizes), key=sizes.__getitem__)
 
 
 def _tests(model: TreeModel, split: Split) -> dict[int, Test]:

@@ -27,6 +27,7 @@ MODELS = [
     random_model(2, words=["名前" * n for n in range(1, 30)]),
     big_model(120, "chain"),
     big_model(120, "wide"),
+    random_model(3, splits=150, kinds=["category"], words=HOSTILE),
 ]
 FORESTS = [
     *(

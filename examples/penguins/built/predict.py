@@ -44,13 +44,16 @@ def rule(row: Mapping[str, Any]) -> int:
 def _decide(row: Mapping[str, Any]) -> tuple[str, int]:
     """The prediction and the number of its rule."""
     island = row["island"]
-    if type(island) is not str:
+    if island.__class__ is not str:
         island = _as_text("island", island)
     bill_length_mm = row["bill_length_mm"]
-    if type(bill_length_mm) is not float and type(bill_length_mm) is not int:
+    if bill_length_mm.__class__ is not float and bill_length_mm.__class__ is not int:
         bill_length_mm = _as_number("bill_length_mm", bill_length_mm)
     flipper_length_mm = row["flipper_length_mm"]
-    if type(flipper_length_mm) is not float and type(flipper_length_mm) is not int:
+    if (
+        flipper_length_mm.__class__ is not float
+        and flipper_length_mm.__class__ is not int
+    ):
         flipper_length_mm = _as_number("flipper_length_mm", flipper_length_mm)
 
     # A missing number is NaN, which fails every comparison.
@@ -89,7 +92,7 @@ def _wrong_type(name: str, value: Any, expected: str) -> TypeError:
 
 
 def _as_number(name: str, value: Any) -> float:
-    if isinstance(value, float) or _is_number(value):
+    if isinstance(value, (float, int)) or _is_number(value):
         return float(value)
     if _is_missing(value):
         return nan

@@ -5,6 +5,7 @@ from rulegen.emit.python.inputs import inputs_of
 from rulegen.emit.python.literals import literal
 from rulegen.emit.python.wrapping import wrap_long_lines
 from rulegen.emit.render import render
+from rulegen.tree.bulk import uncollected
 from rulegen.tree.columns import Column
 from rulegen.tree.markers import MARKERS, markers_beside
 from rulegen.tree.model import TreeModel
@@ -12,6 +13,7 @@ from rulegen.tree.storage import fingerprint
 from rulegen.tree.value_types import sentinels
 
 
+@uncollected()
 def to_python(model: TreeModel) -> str:
     inputs, target = inputs_of(model), model.target
     body = tree_context if model.combine is None else ensemble_context

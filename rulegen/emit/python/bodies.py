@@ -1,10 +1,10 @@
 """What the templates need for the part of the module that decides."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from rulegen.emit.branching import steps
+from rulegen.emit.branching import Step, steps
 from rulegen.emit.python.conditions import condition
 from rulegen.emit.python.inputs import Input
 from rulegen.emit.python.literals import literal
@@ -13,6 +13,9 @@ from rulegen.tree.combine import MAX_EXPONENT, RUN, runs
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import Node, Tree
 from rulegen.tree.storage import fingerprint
+
+# One-hot columns leave runs of tests for one category each. From this many, a set is quicker.
+_LOOKUPS = 3
 
 
 def tree_context(model: TreeModel, inputs: list[Input]) -> dict[str, Any]:
@@ -24,7 +27,7 @@ def tree_context(model: TreeModel, inputs: list[Input]) -> dict[str, Any]:
 
     return {
         "title": _title("Decision tree", model, model.n_leaves, "rule"),
-        "lines": _lines(model, inputs, result),
+        "lines": _lines(steps(model), inputs, result),
         "probabilities": {
             number: _probabilities(tree.nodes[leaf], target.classes)
             for leaf, number in tree.rule_numbers.items()
@@ -36,16 +39,24 @@ def ensemble_context(model: TreeModel, inputs: list[Input]) -> dict[str, Any]:
     assert model.combine is not None
     is_shared = model.combine.averages_classes(model.target)
 
+    # Most leaves of a forest of classes hold one of a few values.
+    texts: dict[tuple[float, ...], str] = {}
+
     def result(tree: Tree, leaf: int) -> str:
-        value = tuple(map(float, tree.nodes[leaf].value))
-        written = literal(value if is_shared else value[0])
+        value = tree.nodes[leaf].value
+        if not is_shared:
+            written = literal(float(value[0]))
+        elif not (written := texts.get(value, "")):
+            written = texts[value] = literal(tuple(map(float, value)))
         return f"{written}  # rule {tree.rule_numbers[leaf]}"
 
     trees = [
         {
             "name": f"_tree_{number}",
             "inputs": [inputs[place] for place in member.tree.tested_columns],
-            "lines": _lines(member, inputs, partial(result, member.tree)),
+            "lines": _lines(
+                steps(member, _LOOKUPS), inputs, partial(result, member.tree)
+            ),
         }
         for number, member in enumerate(model.members, start=1)
     ]
@@ -71,16 +82,13 @@ def _title(kind: str, model: TreeModel, size: int, unit: str) -> str:
 
 
 def _lines(
-    model: TreeModel, inputs: list[Input], result: Callable[[int], str]
+    tree: Iterable[Step], inputs: list[Input], result: Callable[[int], str]
 ) -> Iterator[tuple[str, str, str]]:
     """Each line's margin, keyword, and condition or result."""
-    for step in steps(model):
+    for step in tree:
         margin = "    " * (step.level + 1)
         if step.test is not None:
-            entry = inputs[step.test.column]
-            yield margin, step.keyword, condition(
-                step.test, entry.column, entry.variable
-            )
+            yield margin, step.keyword, condition(step.test, inputs[step.test.column])
         elif step.keyword != "end":
             is_leaf = step.keyword == "return"
             yield margin, step.keyword, result(step.leaf) if is_leaf else ""

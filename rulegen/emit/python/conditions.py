@@ -4,12 +4,13 @@ A missing number is NaN, which fails every comparison. Any other missing value i
 """
 
 from rulegen.emit.branching import Test
-from rulegen.emit.python.literals import literal, short_number
-from rulegen.tree.columns import Column
+from rulegen.emit.python.inputs import Input
+from rulegen.emit.python.literals import literal
 from rulegen.tree.dates import last_at_most
 
 
-def condition(test: Test, column: Column, variable: str) -> str:
+def condition(test: Test, entry: Input) -> str:
+    column, variable = entry.column, entry.variable
     is_number = column.kind == "number"
     missing = f"isnan({variable})" if is_number else f"{variable} is None"
     present = f"not {missing}" if is_number else f"{variable} is not None"
@@ -18,7 +19,8 @@ def condition(test: Test, column: Column, variable: str) -> str:
     if not column.is_ordered:
         return _membership(test, variable)
     if is_number:
-        comparison = f"{variable} {test.operator} {short_number(test.threshold)}"
+        threshold = (int if entry.is_whole else float)(test.threshold)
+        comparison = f"{variable} {test.operator} {literal(threshold)}"
         return f"{comparison} or {missing}" if test.missing else comparison
     bound = literal(last_at_most(test.threshold, column.kind))
     guard = f"{missing} or" if test.missing else f"{present} and"

@@ -31,6 +31,8 @@ class Input:
     reader: str
     annotation: str
     ready_types: tuple[str, ...]
+    # Whether its thresholds are written as ints. Like is compared with like fastest.
+    is_whole: bool
 
     @property
     def markers(self) -> tuple[str | float, ...]:
@@ -38,19 +40,22 @@ class Input:
 
 
 def inputs_of(model: TreeModel) -> list[Input]:
-    # From 2**53 on, an int and its float can fall on different sides of a threshold.
-    huge = {
-        node.split.column
-        for tree in model.trees
-        for node in tree.nodes
-        if isinstance(node.split, ThresholdSplit) and abs(node.split.threshold) >= 2**53
-    }
+    thresholds: list[set[float]] = [set() for _ in model.columns]
+    for tree in model.trees:
+        for node in tree.nodes:
+            if isinstance(node.split, ThresholdSplit):
+                thresholds[node.split.column].add(node.split.threshold)
     variables = identifiers(column.name for column in model.columns)
     inputs = []
     for place, column in enumerate(model.columns):
         reader = value_type(column)
         annotation, ready = _TYPES[reader]
-        if reader == "number" and (place in huge or len(model.trees) > _MANY_TREES):
+        # From 2**53 on, an int and its float can fall on different sides of a threshold.
+        is_huge = max(map(abs, thresholds[place]), default=0) >= 2**53
+        if reader == "number" and (is_huge or len(model.trees) > _MANY_TREES):
             ready = ("float",)
-        inputs.append(Input(column, variables[place], reader, annotation, ready))
+        is_whole = "int" in ready and not any(t % 1 for t in thresholds[place])
+        inputs.append(
+            Input(column, variables[place], reader, annotation, ready, is_whole)
+        )
     return inputs

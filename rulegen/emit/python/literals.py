@@ -33,11 +33,6 @@ def literal(value: object) -> str:
     return repr(value)
 
 
-def short_number(value: float) -> str:
-    """30 for 30.0. Python compares an int with a float exactly."""
-    return str(int(value)) if value % 1 == 0 and abs(value) < 1e15 else literal(value)
-
-
 def _string(text: str) -> str:
     quote = "'" if text.count('"') > text.count("'") else '"'
     escaped = "".join("\\" + c if c == quote else repr(c)[1:-1] for c in text)

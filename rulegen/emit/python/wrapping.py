@@ -13,6 +13,9 @@ _WIDTH = 88
 _INDENT = "    "
 # A forest's leaves are too many for black, which leaves them alone with a line for each item.
 _LEAF = re.compile(r"( +)return \(([\d.e, -]+\d)\)(  # rule \d+)")
+# So are its sets of categories.
+_SET = re.compile(r"( +)((?:el)?if \w+ (?:not )?in \{)(.*)\}:")
+_ITEM = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[-\w]+)""")
 
 
 def wrap_long_lines(source: str) -> str:
@@ -23,6 +26,8 @@ def wrap_long_lines(source: str) -> str:
 
 def _fits(line: str) -> bool:
     # Any character beyond ASCII may be two columns wide.
+    if line.isascii():
+        return len(line) <= _WIDTH
     return 2 * len(line) - len(line.encode("ascii", "ignore")) <= _WIDTH
 
 
@@ -30,8 +35,11 @@ def _fits(line: str) -> bool:
 def _wrap(line: str) -> str:
     if found := _LEAF.fullmatch(line):
         margin, numbers, comment = found.groups()
-        items = "".join(f"{margin}{_INDENT}{n},\n" for n in numbers.split(", "))
-        return f"{margin}return (\n{items}{margin}){comment}"
+        return _exploded(margin, "return (", numbers.split(", "), f"){comment}")
+    if found := _SET.fullmatch(line):
+        margin, opening, members = found.groups()
+        if _fits(margin + opening):
+            return _exploded(margin, opening, _ITEM.findall(members), "}:")
     # Slow to import, and many small trees have no long line.
     import black
 
@@ -50,3 +58,8 @@ def _wrap(line: str) -> str:
     return textwrap.indent(
         "\n".join(lines[len(before) : len(lines) - len(after)]), margin
     )
+
+
+def _exploded(margin: str, opening: str, items: list[str], closing: str) -> str:
+    lines = [opening, *(f"{_INDENT}{item}," for item in items), closing]
+    return margin + f"\n{margin}".join(lines)
