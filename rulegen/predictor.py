@@ -157,32 +157,36 @@ def _flatten(tree: Tree, codes: Codes) -> tuple[Routes, Array]:
     order = [0]
     links: list[tuple[int, ...]] = []
     thresholds: list[float] = []
-    table: list[tuple[int, int]] = []
+    # The codes of every group of categories, end to end, and each group's test, branch
+    # and size.
+    listed: list[int] = []
+    groups: list[tuple[int, int, int]] = []
     for index in order:
         node = tree.nodes[index]
         split = node.split
-        threshold, unseen, start = math.inf, 0, len(table)
+        threshold, unseen, start = math.inf, 0, len(listed)
         if isinstance(split, ThresholdSplit):
             threshold = split.threshold
         elif isinstance(split, CategorySplit):
             threshold, unseen = math.nan, split.unseen
-            table += sorted(
-                (codes[split.column][value], branch)
-                for branch, group in enumerate(split.groups)
-                for value in group
-            )
+            for branch, group in enumerate(split.groups):
+                listed += map(codes[split.column].__getitem__, group)
+                groups.append((len(links), branch, len(group)))
         thresholds.append(threshold)
         if split is None:
             links.append(LEAF)
             continue
         children = (len(order), len(node.children))
         links.append(
-            (split.column, *children, split.missing, unseen, start, len(table))
+            (split.column, *children, split.missing, unseen, start, len(listed))
         )
         order.extend(node.children)
+    tests, branches, sizes = np.array(groups, np.int64).reshape(-1, 3).T
+    table = np.column_stack((np.array(listed, np.int32), branches.repeat(sizes)))
+    by_code = np.argsort(tests.repeat(sizes) << 32 | table[:, 0], kind="stable")
     routes = Routes(
         np.array(links, np.int32),
         np.array(thresholds, float),
-        np.array(table, np.int32).reshape(-1, 2),
+        table.astype(np.int32).take(by_code, axis=0),
     )
     return routes, np.array(order)

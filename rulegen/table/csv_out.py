@@ -19,10 +19,12 @@ class CsvLines:
         self._special = f'{separator}"\r\n'
 
     def endings(self, columns: Sequence[Sequence[str]]) -> Any:
-        return self._ended(list(map(strings, columns)))
+        joined = self._joined([self._quoted(strings(cells)) for cells in columns])
+        return pc.binary_join_element_wise(joined, scalar(""), scalar("\n"))
 
     def line(self, cells: Sequence[str]) -> bytes:
-        return text_bytes(self._ended([strings([cell]) for cell in cells]))
+        quoted = self._quoted(strings(cells)).to_pylist()
+        return f"{self._separator.join(quoted)}\n".encode()
 
     def lines(self, rows: Any, endings: Any, chosen: NDArray[Any]) -> bytes:
         """`rows` is an Arrow table, and `chosen` has the ending of each of its rows."""
@@ -30,14 +32,9 @@ class CsvLines:
         for batch in rows.to_batches():
             taken = from_numpy(chosen[start : start + batch.num_rows])
             columns = [self._quoted(_as_text(column)) for column in batch.columns]
-            lines = self._joined([*columns, endings.take(taken)])
-            parts.append(text_bytes(lines))
+            parts.append(text_bytes(self._joined([*columns, endings.take(taken)])))
             start += batch.num_rows
         return b"".join(parts)
-
-    def _ended(self, columns: Sequence[Any]) -> Any:
-        joined = self._joined(list(map(self._quoted, columns)))
-        return pc.binary_join_element_wise(joined, scalar(""), scalar("\n"))
 
     def _joined(self, columns: Sequence[Any]) -> Any:
         return pc.binary_join_element_wise(*columns, scalar(self._separator))
@@ -57,6 +54,8 @@ class CsvLines:
 
 def _as_text(column: Any) -> Any:
     """A column of any type, as from Parquet."""
+    if pa.types.is_string(column.type) and not column.null_count:
+        return column
     try:
         return pc.coalesce(column.cast(pa.string()), scalar(""))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structs, bytes

@@ -24,7 +24,9 @@ from rulegen.table.table import Habits, Table
 
 # The least likely to be inside a cell comes first.
 _SEPARATORS = "\t;|,"
-_BLOCK = 1 << 21
+# Arrow reads this many bytes at a time, and as many again for each _WIDE columns, as
+# every column of every block costs some microseconds.
+_BLOCK, _WIDE = 1 << 21, 1000
 
 
 def read_delimited(
@@ -110,7 +112,7 @@ class _Delimited:
                     pyarrow.csv.ReadOptions(
                         column_names=schema.names,
                         skip_rows=layout.end,
-                        block_size=_BLOCK,
+                        block_size=_BLOCK * (1 + len(schema) // _WIDE),
                     ),
                     pyarrow.csv.ParseOptions(
                         delimiter=self.separator, newlines_in_values=True

@@ -17,16 +17,29 @@ from rulegen.table.cells import EXACT, Floats, Mask
 GROUPED = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
+_FEW = 32
 _CURRENCY = "[$€£¥￥]"
 _SPACES = " \u00a0\u202f\u2009"
 
 
 def plain(cells: Any) -> Floats:
     """The cells that any programming language reads as a number; NaN for the rest."""
-    found = matching(cells, _PLAIN)
     values = np.full(len(cells), np.nan)
-    values[found] = to_numpy(select(cells, found).cast(pa.float64()))
+    found = to_numpy(pc.binary_length(cells)) > 0
+    try:
+        # Most columns hold nothing else, and then need no pattern. Failing is slow.
+        for part in (slice(_FEW), slice(None)):
+            numbers = select(cells[part], found[part]).cast(pa.float64())
+    except pa.ArrowInvalid:
+        found = matching(cells, _PLAIN)
+        numbers = select(cells, found).cast(pa.float64())
+    values[found] = to_numpy(numbers)
     return values
+
+
+def shows_point(cells: Any, gaps: Mask) -> bool:
+    """Whether one of the first cells has a point that cannot be grouping digits."""
+    return bool((matching(cells[:_FEW], r"\.(\d\d?|\d{4,})$") & ~gaps[:_FEW]).any())
 
 
 def numbers(cells: Any, decimal: str) -> Floats:

@@ -95,6 +95,8 @@ class Written:
         if given:
             return self._numbers(given)
         point = self._numbers(".")
+        if not point.strays.any() and numerals.shows_point(self._trimmed, self.gaps):
+            return point
         if not matching(self._trimmed, f",|{numerals.GROUPED}").any():
             return point
         comma = self._numbers(",")

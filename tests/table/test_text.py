@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rulegen.errors import RulegenError
+from rulegen.table import numerals
+from rulegen.table.arrow import strings
 from tests.table.reading import contents, labels, said, training
 
 INF = float("inf")
@@ -230,3 +232,10 @@ def test_a_row_of_totals_is_not_learnt_from(footer, kept, file):
     dataset = training(file(f"x,y\nBP,1.5\nBP,2\n{footer}\n"))
     assert len(dataset.target) == kept
     assert ("line 4" in said(dataset)) == (kept == 2)
+
+
+@given(st.text("0123456789+-.eEinfatyINx_ ()", max_size=6) | st.just("infinity"))
+@settings(max_examples=1000)
+def test_a_plain_number_is_the_same_with_or_without_a_word_beside_it(cell):
+    alone, beside = (numerals.plain(strings([cell, *more])) for more in ([], ["word"]))
+    assert repr(alone[0]) == repr(beside[0])
