@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rulegen.errors import RulegenError
+from rulegen.learn.findings import findings
 from rulegen.learn.gains import Gains, column_gains
-from rulegen.learn.leaks import leaking_columns
 from rulegen.learn.learner import Learner
-from rulegen.learn.recipe import MIN_ROWS_FOR_CV
 from rulegen.options.declare import distribute
 from rulegen.options.memory import Memory
 from rulegen.options.tables import ColumnChoices, Reading
@@ -144,59 +143,9 @@ class Fitting:
 
     def findings(self, model: TreeModel) -> Iterator[str]:
         """What about the trained model deserves a second look."""
-        recipe = self.learner.recipe
-        settings = recipe.settings
         if not isinstance(self.learner, Learner):
             yield from self.learner.findings()
-        if (recipe.algorithm, settings.prune, recipe.prune) == (
-            "cart",
-            None,
-            "pessimistic",
-        ):
-            yield (
-                f"Under {max(MIN_ROWS_FOR_CV, 2 * settings.folds)} rows are too few to "
-                "choose a size by cross-validation, so pruning was pessimistic."
-            )
-        tested, target = {column.name for column in model.columns}, model.target
-        for name, direction in (settings.monotone or {}).items():
-            if name not in tested:
-                answer = quoted(target.name)
-                if target.positive is not None:
-                    answer = (
-                        f"the probability of {quoted(target.classes[target.positive])}"
-                    )
-                yield (
-                    f"No rule tests {quoted(name)}, in which {answer} may only "
-                    f"{'rise' if direction > 0 else 'fall'}. Check that direction."
-                )
-        for column in model.columns:
-            if column.kind in ("date", "timestamp"):
-                yield (
-                    f"The rules test the {column.kind} {quoted(column.name)}, so all "
-                    "rows later than these go one way. If it says when a row was "
-                    "recorded, it may be a leak: leave it out with ignore."
-                )
-        if model.combine is None:
-            yield from _about_the_rules(model, self.dataset)
-
-
-def _about_the_rules(model: TreeModel, dataset: Dataset) -> Iterator[str]:
-    target = model.target
-    leaves = [model.tree.nodes[i] for i in model.tree.rule_numbers]
-    answers = {target.answer(leaf.value) for leaf in leaves}
-    if target.positive is not None and len(leaves) > 1 and len(answers) == 1:
-        risks = [leaf.value[target.positive] for leaf in leaves]
-        yield (
-            f"Every rule predicts {quoted(answers.pop())}: the probability of "
-            f"{quoted(target.classes[target.positive])} runs from {min(risks):.3g} to "
-            f"{max(risks):.3g}, and the cutoff is {target.cutoff:g}. Use the "
-            "probabilities, or set a cutoff in that range."
-        )
-    for leak in leaking_columns(model, dataset):
-        yield (
-            f"{quoted(leak)} alone predicts the target. If it is not known until "
-            "the target is, it is a leak: leave it out with ignore."
-        )
+        yield from findings(model, self.learner.recipe, self.dataset)
 
 
 def measure_gains(

@@ -48,19 +48,16 @@ ALGORITHMS = {
     ),
     "forest": Algorithm("gini", "none", (*GROWING, "category_split", "n_estimators")),
 }
-_PARTICULAR = dict.fromkeys(
-    name for each in ALGORITHMS.values() for name in each.options
-)
+_PARTICULAR = {name for each in ALGORITHMS.values() for name in each.options}
 
 
 def with_algorithm(settings: Settings, n_classes: int) -> Settings:
     """With the algorithm named. Refuses an option that it would ignore."""
     given = [
         name
-        for name in _PARTICULAR
-        if (value := getattr(settings, name))
-        is not (default := getattr(Settings, name))
-        and (default is None or value != default)
+        for name, value in settings.given().items()
+        if name in _PARTICULAR
+        and ((default := getattr(Settings, name)) is None or value != default)
     ]
     name = settings.algorithm
     if name is None:
@@ -69,11 +66,12 @@ def with_algorithm(settings: Settings, n_classes: int) -> Settings:
         )
         name = "compact" if fits else "cart"
     for option in given:
-        if option not in ALGORITHMS[name].options and (
-            name,
-            option,
-            settings.prune,
-        ) != ("forest", "prune", "none"):
+        is_unpruned_forest = (name, option, settings.prune) == (
+            "forest",
+            "prune",
+            "none",
+        )
+        if option not in ALGORITHMS[name].options and not is_unpruned_forest:
             others = ", ".join(
                 key for key, each in ALGORITHMS.items() if option in each.options
             )

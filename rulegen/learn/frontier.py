@@ -248,6 +248,6 @@ class Frontier:
             return self._scratch.pop()
         except IndexError:
             # Blocks and then the values in one block, or every category.
-            capacity = max(self._n_categories, 4 * int(self._longest**0.5)) + 64
+            capacity = max(self._n_categories, 5 * int(self._longest**0.5)) + 128
             workspace = make_workspace(capacity, self.level.totals.shape[1])
             return workspace, np.empty(self._longest + 1, np.uint64)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Any, TypeVar
 
 from rulegen.errors import RulegenError, suggestion
@@ -38,13 +39,19 @@ class Options:
     """The base of every group of options: checks choices and makes lists tuples."""
 
     @classmethod
-    def declared(cls) -> dict[str, Declaration]:
+    @cache
+    def declared(cls) -> Mapping[str, Declaration]:
         fields: dict[str, dataclasses.Field[Any]] = vars(cls)["__dataclass_fields__"]
         return {name: field.metadata["option"] for name, field in fields.items()}
 
+    def given(self) -> dict[str, Any]:
+        """The options that are not the very objects that they default to."""
+        defaults = vars(type(self))
+        return {k: value for k, value in vars(self).items() if value is not defaults[k]}
+
     def __post_init__(self) -> None:
-        for name, declaration in self.declared().items():
-            value = getattr(self, name)
+        for name, value in self.given().items():
+            declaration = self.declared()[name]
             if value is None:
                 continue
             if declaration.many:
@@ -59,12 +66,19 @@ class Options:
 
 def distribute(given: Mapping[str, Any], *groups: type[Options]) -> list[Any]:
     """One instance of each group, each built from its own keywords among `given`."""
-    names = [group.declared() for group in groups]
-    for name in given:
-        if not any(name in declared for declared in names):
-            known = [known for declared in names for known in declared]
-            raise RulegenError(f"There is no option {name!r}.{suggestion(name, known)}")
-    return [
-        group(**{name: value for name, value in given.items() if name in declared})
-        for group, declared in zip(groups, names, strict=True)
-    ]
+    instances, n_known = [], 0
+    for group in groups:
+        declared = group.declared()
+        own = {name: value for name, value in given.items() if name in declared}
+        instances.append(group(**own) if own else _plain(group))
+        n_known += len(own)
+    if n_known < len(given):
+        known = [name for group in groups for name in group.declared()]
+        name = next(name for name in given if name not in known)
+        raise RulegenError(f"There is no option {name!r}.{suggestion(name, known)}")
+    return instances
+
+
+@cache
+def _plain(group: type[Options]) -> Options:
+    return group()

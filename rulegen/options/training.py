@@ -149,11 +149,9 @@ class Settings(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, allowed in _RANGES.items():
-            value = getattr(self, name)
-            if value is None and getattr(Settings, name) is None:
-                continue
-            if not any(span.holds(value) for span in allowed):
+        for name, value in self.given().items():
+            allowed = _RANGES.get(name, ())
+            if allowed and not any(span.holds(value) for span in allowed):
                 wanted = " or ".join(map(str, allowed))
                 raise RulegenError(f"{name} cannot be {value!r}. Give {wanted}.")
 

@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import rulegen
 from rulegen.learn.thresholds import readable_thresholds, rounding_of
@@ -82,6 +83,49 @@ def test_each_node_has_the_best_split(
         else:
             gain = cost(index) - sum(map(cost, node.children))
             assert gain == pytest.approx(best, abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_every_node_of_a_deep_tree_gains_as_much_as_scikit_learns_stump(seed):
+    """Few and skewed values make ties, which lengthen the blocks of the search."""
+    random, n_rows = np.random.default_rng(seed), 3000
+    criterion = ("gini", "entropy", "squared_error")[seed % 3]
+    n_classes, min_leaf = (2, 7)[seed % 2], (1, 1, 5)[seed // 6]
+    spread = random.normal(size=(n_rows, 8))
+    x = np.round(spread * [0.3, 0.5, 1, 1, 2, 2, 8, 100])
+    y = np.sin(2 * spread[:, :4] @ random.normal(size=4)) + spread[:, 5]
+    x[:, ::3][random.random((n_rows, 3)) < random.choice([0, 0.3])] = np.nan
+    weights = random.lognormal(size=n_rows) ** random.choice([0, 2])
+    peer = DecisionTreeRegressor
+    if criterion != "squared_error":
+        y, peer = np.floor(y).astype(int) % n_classes, DecisionTreeClassifier
+    options = {"criterion": criterion, "min_samples_leaf": min_leaf}
+    model = rulegen.train(x, y, weight=weights, prune="none", max_depth=7, **options)
+    nodes = model.ir.tree.nodes
+    reached = rows_by_node(model, pd.DataFrame(x).add_prefix("x"))
+
+    def cost(rows):
+        kind = criterion.replace("squared_error", "variance")
+        return oracle.cost(y[rows], weights[rows], kind)
+
+    for index, node in enumerate(nodes):
+        if node.split:
+            rows = reached[index]
+            stump = peer(max_depth=1, **options).fit(x[rows], y[rows], weights[rows])
+            sides = stump.apply(x[rows])
+            theirs = sum(cost(rows[sides == side]) for side in set(sides))
+            ours = sum(cost(reached[child]) for child in node.children)
+            assert ours <= theirs + 1e-9 * cost(rows)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_a_cut_is_found_where_one_block_holds_the_whole_node(criterion):
+    part = np.repeat([0, 1], [900, 2000])
+    x = np.append(np.repeat([0, 1], [2, 898]), np.full(2000, 2))
+    y = np.append(np.repeat([1, 0], [2, 898]), np.full(2000, 1))
+    table = np.column_stack((part, x))
+    model = rulegen.train(table, y, criterion=criterion, prune="none")
+    assert (model.predict(table) == y).all()
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])

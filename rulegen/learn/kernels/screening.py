@@ -1,20 +1,74 @@
-"""A quick bound that spares most columns of a small node their search.
+"""Quick bounds that spare most columns of a small node their search.
 
-For variance, or Gini with two classes, a set of slots of weight w whose targets sum to d
-about the node's mean explains d^2 / w. One pass over the entries, with no tallies and
-no regard for the limits on a split, shows whether any split could gain enough.
+For Gini and variance, a branch of weight w out of W gains |d|^2 W / (w (W - w)), where
+d is its sums less their fair share. One entry changes |d|^2 in a few operations, however
+many classes there are, so one pass with no tallies shows which splits could win.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from rulegen.jit import inlined
 from rulegen.learn.kernels.buckets import Targets
-from rulegen.learn.kernels.layout import SLOT_MASK, SUMS, WEIGHT, key_of, label_of
+from rulegen.learn.kernels.layout import (
+    COUNT,
+    SLOT_MASK,
+    SUMS,
+    WEIGHT,
+    Policy,
+    key_of,
+    label_of,
+)
 from rulegen.routes import Array
 
-# With more entries than this, searching by blocks is as quick as the bound.
-MAX_SCREENED = 1_000
 NO_KEY = 2**32
+EVERY_KEY = (-1, NO_KEY)
+# What each entry may add to the relative error of a sum.
+ROUNDING = 1e-15
+# With more entries than this and ten for each pair of classes, searching by blocks is
+# as quick as the bounds.
+MAX_SCREENED = 400
+
+
+class Run(NamedTuple):
+    """One column of one node."""
+
+    entries: Array
+    n_known: int  # the entries after these are missing values
+    implicit: int  # the key of the node's other slots, or NO_KEY
+    is_ordered: bool
+
+
+@inlined
+def contenders(
+    cells: Run,
+    targets: Targets,
+    total: Array,
+    bar: float,
+    tolerance: float,
+    policy: Policy,
+    sums: Array,
+) -> tuple[int, int]:
+    """The lowest and highest key after which the column's best cut could lie.
+
+    The first is the greater if no split gains `bar`. `sums` is a tally of scratch.
+    """
+    n = len(cells.entries)
+    by_gain = policy.squared and not (policy.by_ratio or policy.release_8)
+    if not by_gain or (policy.shares_missing and cells.n_known < n):
+        return EVERY_KEY
+    if n > MAX_SCREENED + 10 * policy.n_classes**2:
+        return EVERY_KEY
+    if cells.is_ordered:
+        return _contending_cuts(cells, targets, total, bar, tolerance, policy, sums)
+    if (
+        policy.n_classes > 2
+        or bar <= 0
+        or _subset_ceiling(cells, targets, total) >= bar
+    ):
+        return EVERY_KEY
+    return NO_KEY, -1
 
 
 @inlined
@@ -28,47 +82,90 @@ def _weight_and_residual(
 
 
 @inlined
-def could_gain(
-    run: Array,
-    implicit: int,
-    is_ordered: bool,
+def _subset_ceiling(cells: Run, targets: Targets, total: Array) -> float:
+    """For a number or two classes. No subset gains more than a branch for each value."""
+    run, whole, is_gini = cells.entries, total[WEIGHT], len(targets.y) == 0
+    mean = total[SUMS + is_gini] / whole
+    weight = amount = explained = rest = 0.0
+    for i in range(len(run)):
+        w, r = _weight_and_residual(run[i], targets, mean)
+        weight, amount = weight + w, amount + r
+        if i + 1 == len(run) or key_of(run[np.uint64(i + 1)]) != key_of(run[i]):
+            explained += amount * amount / weight
+            whole, rest, weight, amount = whole - weight, rest + amount, 0.0, 0.0
+    if cells.implicit != NO_KEY:
+        is_sound = whole > 1e-3 * total[WEIGHT]
+        explained += rest * rest / whole if is_sound else np.inf
+    return float(explained * (1 + is_gini) * (1 + 1e3 * ROUNDING * len(run)))
+
+
+@inlined
+def _contending_cuts(
+    cells: Run,
     targets: Targets,
     total: Array,
-    gain: float,
-) -> bool:
-    """False only if no split of the `run`, which has no missing values, gains this much.
-
-    `implicit` is the key of the node's other slots; with none it is NO_KEY.
-    """
-    whole, is_gini = total[WEIGHT], len(targets.y) == 0
-    mean = total[SUMS + is_gini] / whole
-    bar = gain * (1 - 1e-6) / (1 + is_gini)
-    weight = amount = 0.0
-    if not is_ordered:  # no subset gains more than a branch for each value
-        explained = rest = 0.0
-        for i in range(len(run)):
-            w, r = _weight_and_residual(run[i], targets, mean)
-            weight, amount = weight + w, amount + r
-            if i + 1 == len(run) or key_of(run[np.uint64(i + 1)]) != key_of(run[i]):
-                explained += amount * amount / weight
-                whole, rest, weight, amount = whole - weight, rest + amount, 0.0, 0.0
-        if implicit < NO_KEY:
-            explained += rest * rest / whole if whole > 1e-6 * total[WEIGHT] else bar
-        return explained >= bar
+    bar: float,
+    tolerance: float,
+    policy: Policy,
+    sums: Array,
+) -> tuple[int, int]:
+    run, n_known, implicit, _ = cells
+    whole, is_gini, has_many = total[WEIGHT], len(targets.y) == 0, policy.n_classes > 2
+    mean, purity, n_gaps = total[SUMS + is_gini] / whole, 0.0, len(run) - n_known
+    for k in range(SUMS, len(total) if has_many else 0):
+        purity += (total[k] / whole) ** 2
+    # |d|^2 is this many times `square`, which rounding leaves within `doubt`.
+    factor = whole * (1 + (is_gini and not has_many))
+    doubt = ROUNDING * len(run) * whole * (whole if is_gini else total[SUMS + 1])
+    low, high, top = NO_KEY, -1, -np.inf
     # Cuts below the implicit value are reached from the left, the others from the right.
-    bar /= whole
-    for from_right in range(2):
-        weight = amount = 0.0
-        for step in range(len(run)):
-            i = len(run) - 1 - step if from_right else step
-            key = key_of(run[np.uint64(i)])
-            if (key > implicit) != from_right:
+    # Then both again, with the missing values taken first.
+    for way in range(4):
+        from_right, n_first = way & 1, n_gaps * (way >> 1)
+        if (from_right and implicit == NO_KEY) or (way > 1 and not n_gaps):
+            continue
+        for k in range(SUMS, len(total) if has_many else 0):
+            sums[k] = 0.0
+        weight = amount = own = 0.0
+        for step in range(-n_first, n_known):
+            i = n_known - 1 - step if from_right or step < 0 else step
+            entry = run[np.uint64(i)]
+            if step >= 0 and (key_of(entry) > implicit) != from_right:
                 break
-            w, r = _weight_and_residual(run[np.uint64(i)], targets, mean)
-            weight, amount = weight + w, amount + r
-            if amount * amount >= bar * weight * (whole * (1 - 1e-12) - weight):
-                if step + 1 == len(run):
-                    return implicit < NO_KEY
-                if key != key_of(run[np.uint64(i + 1 - 2 * from_right)]):
-                    return True
-    return False
+            w, r = _weight_and_residual(entry, targets, mean)
+            weight += w
+            if has_many:  # |d|^2 = |sums|^2 - 2 w sums . shares + w^2 |shares|^2
+                k = np.uint64(SUMS + targets.labels[entry & SLOT_MASK])
+                own, amount = own + w * (2 * sums[k] + w), amount + w * total[k]
+                sums[k] += w
+                square = own + weight * (weight * purity - amount * (2 / whole))
+            else:
+                amount += r
+                square = amount * amount
+            balance = weight * (whole - weight)
+            if (square + doubt) * factor < bar * balance or step < -1:
+                continue
+            # The other branch starts at `beyond`.
+            beyond, is_last = implicit, step + 1 == n_known
+            if not is_last and step >= 0:
+                beyond = key_of(run[np.uint64(i + 1 - 2 * from_right)])
+            count, cut = n_first + step + 1, key_of(entry)
+            if (step >= 0 and beyond == cut) or count == total[COUNT]:
+                continue
+            if step < 0:  # the missing values alone, after the highest value
+                cut = implicit if implicit != NO_KEY else -1
+                cut = max(cut, key_of(run[n_known - 1]) if n_known else -1)
+            elif from_right:
+                cut = max(beyond, implicit)
+            if min(count, total[COUNT] - count) < policy.min_leaf:
+                continue
+            lighter = min(weight, whole - weight)
+            if lighter > policy.min_weight + 1e-6 * whole:  # it is surely allowed
+                sure = (square - doubt) * factor / balance * (1 - 1e-6) - 2 * tolerance
+                low, high = (NO_KEY, -1) if sure > top else (low, high)
+                bar = max(bar, sure)
+            top = max(
+                top, (square + doubt) * factor / balance if lighter > 0 else np.inf
+            )
+            low, high = min(low, cut), max(high, cut)
+    return low, high

@@ -32,7 +32,7 @@ from rulegen.learn.kernels.layout import (
     first_above,
     key_of,
 )
-from rulegen.learn.kernels.screening import MAX_SCREENED, NO_KEY, could_gain
+from rulegen.learn.kernels.screening import NO_KEY, Run, contenders
 from rulegen.learn.kernels.thresholds import block_size
 from rulegen.routes import Array
 
@@ -55,9 +55,7 @@ def search_strips(
     The results are as in `offer_column`, with a row of `groups` for each strip.
     """
     missing_rank = (1 << search.rank_bits) - 1
-    # Where only the greatest gain matters, a column that cannot have it is passed over.
-    by_gain = not (policy.by_ratio or policy.release_8)
-    screens = by_gain and policy.squared and policy.n_classes <= 2
+    by_gain, sums = not (policy.by_ratio or policy.release_8), work.tallies[3]
     for task in range(len(spans) * len(search.nodes)):
         strip, at = divmod(task, len(search.nodes))
         node = np.uint32(search.nodes[at])
@@ -75,75 +73,81 @@ def search_strips(
             if n_passed:
                 continue
 
-            is_ordered = search.columns[column, N_CATEGORIES] == 0
-            implicit = base + search.columns[column, IMPLICIT]
-            last_key, known_stop = key_of(entries[stop - 1]), stop
-            if stop - start == total[COUNT]:
+            run, implicit = entries[start:stop], base + search.columns[column, IMPLICIT]
+            last_key, n_known = key_of(entries[stop - 1]), stop - start
+            if len(run) == total[COUNT]:
                 implicit = NO_KEY
-                if key_of(entries[start]) == last_key:
+                if key_of(run[0]) == last_key:
                     continue
             if last_key == base + missing_rank:
-                known_stop = first_above(entries, start, stop, last_key - 1)
-            elif screens and stop - start <= MAX_SCREENED:
-                bar = search.reached[at] - 2 * tolerance_of(level, node)
-                if bar > 0 and not could_gain(
-                    entries[start:stop], implicit, is_ordered, targets, total, bar
-                ):
+                n_known = first_above(run, 0, len(run), last_key - 1)
+            is_ordered = search.columns[column, N_CATEGORIES] == 0
+            cells = Run(run, n_known, implicit, is_ordered)
+            cut = NO_CUT
+            if policy.random_cuts and is_ordered and n_known:
+                cut = _random_cut(cells, draw[SEED] + column)
+                window = (cut, cut)
+            else:
+                # It may tie with another thread's column, but must beat an earlier one.
+                tolerance = tolerance_of(level, node)
+                bar = (found[at, SCORE] + 0.5) * tolerance
+                bar = max(bar, search.reached[at] - 2 * tolerance)
+                window = contenders(cells, targets, total, bar, tolerance, policy, sums)
+                if window[0] > window[1]:
                     continue
-            size, cut = block_size(known_stop - start) if is_ordered else 1, NO_CUT
-            if policy.random_cuts and is_ordered and start < known_stop:
-                low, high = key_of(entries[start]), key_of(entries[known_stop - 1])
-                if implicit != NO_KEY:
-                    low, high = min(low, implicit), max(high, implicit)
-                cut = low + int(uniform(draw[SEED] + column) * (high - low))
-                size = stop - start
-            extent = (start, known_stop, stop)
-            n = _fill_column(entries, extent, implicit, cut, size, targets, total, work)
-            if n > 1:
-                offer_column(
-                    entries,
-                    targets,
-                    Bucketed(at, column, base, n, known_stop < stop, cut),
-                    level,
-                    search,
-                    policy,
-                    work,
-                    found,
-                    groups[strip],
-                    averages,
-                )
+            n = _fill_column(cells, window, targets, total, work)
+            offer_column(
+                run,
+                targets,
+                Bucketed(at, column, base, n, n_known < len(run), cut),
+                level,
+                search,
+                policy,
+                work,
+                found,
+                groups[strip],
+                averages,
+            )
+
+
+@inlined
+def _random_cut(cells: Run, seed: int) -> int:
+    run, n_known, implicit, _ = cells
+    low, high = key_of(run[0]), key_of(run[n_known - 1])
+    if implicit != NO_KEY:
+        low, high = min(low, implicit), max(high, implicit)
+    return low + int(uniform(seed) * (high - low))
 
 
 @inlined
 def _fill_column(
-    entries: Array,
-    extent: tuple[int, int, int],
-    implicit: int,
-    cut: int,
-    size: int,
-    targets: Targets,
-    total: Array,
-    work: Workspace,
+    cells: Run, window: tuple[int, int], targets: Targets, total: Array, work: Workspace
 ) -> int:
-    """Fill buckets of `size` entries and return their number.
+    """Fill buckets and return their number.
 
-    None spans the `implicit` value, a drawn `cut` or the start of the missing values.
+    None spans the `implicit` value or the start of the missing values. Cuts are wanted
+    only after the keys in `window`, so the entries on either side of it are not opened.
     """
-    (position, known_stop, stop), buckets, extents = extent, work.buckets, work.extents
-    # A literal 0 would compile each routine that takes `n` twice.
+    (run, n_known, implicit, is_ordered), buckets, extents = cells, work[0], work[1]
+    # A literal 0 would compile each routine that takes these twice.
     n: int = np.int64(0)  # type: ignore[assignment]
-    has_implicit, hole = implicit != NO_KEY, -1
-    while position < stop or (has_implicit and hole < 0):
-        key = key_of(entries[position]) if position < stop else NO_KEY
+    position, has_implicit, hole = n, implicit != NO_KEY, -1
+    while position < len(run) or (has_implicit and hole < 0):
+        key = key_of(run[position]) if position < len(run) else NO_KEY
         if hole < 0 and key > implicit:
             hole, n = n, n + 1
             continue
-        end = known_stop if position < known_stop else stop
+        end = n_known if position < n_known else len(run)
         if has_implicit and key < implicit:
-            end = first_above(entries, position, end, implicit)
-        if key <= cut:
-            end = first_above(entries, position, end, cut)
-        n = fill_buckets(entries, position, end, size, targets, buckets, extents, n)
+            end = first_above(run, position, end, implicit)
+        if key <= window[1] < NO_KEY:
+            end = first_above(run, position, end, window[int(key > window[0])])
+        is_closed = not window[0] < key <= window[1]
+        size = block_size(end - position) if is_ordered else 1
+        size = end - position if is_closed else size
+        n = fill_buckets(run, position, end, size, targets, buckets, extents, n)
+        if is_closed:
+            extents[n - 1, STOP] = extents[n - 1, START]
         position = end
     if has_implicit:
         copy(buckets[hole], total, 1.0)
