@@ -8,6 +8,7 @@ import numpy as np
 
 from rulegen.api import train
 from rulegen.errors import RulegenError
+from rulegen.model import Model
 from rulegen.options.declare import distribute
 from rulegen.options.tables import ColumnChoices
 from rulegen.options.training import Settings
@@ -85,13 +86,19 @@ class _RuleEstimator(BaseEstimator):  # type: ignore[misc]
             for name, default in _DEFAULTS.items()
             if (value := getattr(self, name)) is not default
         }
-        self.model_ = train(table, y, task=task, weight=weights, **options)
+        self.model_: Model = train(table, y, task=task, weight=weights, **options)
 
     def _table(self, X: Any, reset: bool = False) -> Any:
         """A frame as it is, with its text columns; anything else as numbers."""
         if not reset:
             check_is_fitted(self)
-        if hasattr(X, "columns") or (_is_plain(X, 2, "f") and X.size):
+        is_plain = _is_plain(X, 2, "f") and X.size > 0
+        if is_plain and not hasattr(self, "feature_names_in_"):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
+        if hasattr(X, "columns"):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(
             self,

@@ -5,17 +5,6 @@ from contextlib import AbstractContextManager
 from functools import update_wrapper
 from typing import Any, TypeVar, cast
 
-from rulegen.threads import in_parallel, n_threads
-
-__all__ = [
-    "before_compiling",
-    "in_parallel",
-    "inlined",
-    "kernel",
-    "n_threads",
-    "routine",
-]
-
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -66,4 +55,4 @@ class _Routine:
 
 class _Kernel(_Routine):
     def __call__(self, *arguments: Any) -> Any:
-        return self._dispatcher()(*arguments)
+        return (self._compiled or self._dispatcher())(*arguments)

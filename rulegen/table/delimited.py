@@ -18,8 +18,9 @@ from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.table import grid
 from rulegen.table.arrow import text_bytes
+from rulegen.table.decoding import lines
 from rulegen.table.layout import HEAD, Layout, Record, find_layout
-from rulegen.table.opening import LocalFile, lines
+from rulegen.table.opening import LocalFile
 from rulegen.table.table import Habits, Table
 
 # The least likely to be inside a cell comes first.

@@ -9,10 +9,11 @@ from typing import Any
 import pyarrow as pa
 
 from rulegen.options.tables import Reading
+from rulegen.table.decoding import as_utf8
 from rulegen.table.delimited import read_delimited
 from rulegen.table.frames import from_arrow
 from rulegen.table.jsonlines import read_json_lines
-from rulegen.table.opening import LocalFile, as_utf8, explained, unpacked
+from rulegen.table.opening import LocalFile, explained, unpacked
 from rulegen.table.table import Table, row_place
 from rulegen.table.totals import without_totals
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from rulegen.errors import RulegenError
 from rulegen.table import grid
+from rulegen.table.decoding import lines
 from rulegen.table.layout import Layout
-from rulegen.table.opening import LocalFile, lines
+from rulegen.table.opening import LocalFile
 from rulegen.table.table import Habits, Table
 
 # Numbers stay as they were typed.

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow.compute as pc
@@ -15,6 +16,15 @@ from rulegen.table.table import Site, quoted
 from rulegen.tree.markers import VALUE_MARKERS
 
 _PADDING = " \t\u00a0\u3000"
+T = TypeVar("T")
+
+
+class _once(cached_property[T]):
+    """Without Python 3.11's lock, under which only one column is parsed at a time."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> T:  # type: ignore[override]
+        value = vars(instance)[self.attrname] = self.func(instance)
+        return value
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,7 @@ class Written:
         self._raw = text.distinct
         self._trimmed = pc.utf8_trim(text.distinct, _PADDING)
 
-    @cached_property
+    @_once
     def cells(self) -> list[str]:
         """Every distinct cell, as typed."""
         return list(self._raw.to_pylist())
@@ -54,7 +64,7 @@ class Written:
     def rows(self, entries: Mask) -> Mask:
         return entries.take(self.codes)
 
-    @cached_property
+    @_once
     def gaps(self) -> Mask:
         """The cells that are missing in a column of numbers, dates or booleans."""
         usual = frozenset() if self.reading.keep_markers else VALUE_MARKERS
@@ -63,7 +73,7 @@ class Written:
             gaps = gaps | np.isin(self._plain, list(numbers))
         return gaps
 
-    @cached_property
+    @_once
     def digit_codes(self) -> Mask:
         found: Mask = (np.floor(self._plain) == self._plain) & ~self.gaps
         found[found] = numerals.codes(select(self._trimmed, found))
@@ -127,7 +137,7 @@ class Written:
         order, remark = self._order(by_order)
         return self._parsed(by_order[:, order], zoned, remark)
 
-    @cached_property
+    @_once
     def _plain(self) -> Floats:
         return numerals.plain(self._trimmed)
 
