@@ -182,7 +182,7 @@ def _flatten(tree: Tree, codes: Codes) -> tuple[Routes, Array]:
         )
         order.extend(node.children)
     tests, branches, sizes = np.array(groups, np.int64).reshape(-1, 3).T
-    table = np.column_stack((np.array(listed, np.int32), branches.repeat(sizes)))
+    table: Array = np.column_stack((np.array(listed, np.int32), branches.repeat(sizes)))
     by_code = np.argsort(tests.repeat(sizes) << 32 | table[:, 0], kind="stable")
     routes = Routes(
         np.array(links, np.int32),

@@ -33,7 +33,8 @@ def to_numpy(array: Any) -> NDArray[Any]:
         array = array.combine_chunks()
     if pa.types.is_boolean(array.type):
         return to_numpy(array.cast(pa.uint8())).view(bool)
-    dtype = np.dtype(array.type.to_pandas_dtype())  # a NumPy type, despite the name
+    letter = "f" if pa.types.is_floating(array.type) else str(array.type)[0]  # i or u
+    dtype = np.dtype(f"{letter}{array.type.byte_width}")
     if not len(array):
         return np.empty(0, dtype)
     start = array.offset * dtype.itemsize
