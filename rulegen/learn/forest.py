@@ -25,7 +25,7 @@ from rulegen.tree.combine import Combine
 from rulegen.tree.model import TreeModel
 
 # A batch has about this many cells of the table in all, or one tree.
-BATCH_CELLS = 2_000_000
+BATCH_CELLS = 4_000_000
 # Batches come in multiples of this, so that threads finish together.
 BATCH_MULTIPLE = 2
 

@@ -66,7 +66,8 @@ class Learner:
         self._directions = directions_by_column(self.recipe)
         self._validation, self._report = validation, report
         self._threads = n_threads(settings.n_jobs)
-        self._root = presort(data, self._threads)
+        has_many = self.recipe.algorithm == "forest" or self.recipe.prune == "cv"
+        self._root = presort(data, self._threads, for_one_tree=not has_many)
 
     def fit(self) -> TreeModel:
         """The model. This overwrites the sorted table, so it trains last."""

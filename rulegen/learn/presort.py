@@ -35,6 +35,7 @@ class Presorted:
     first_columns: Array  # (n_strips + 1,) int64
     columns: Array  # (n_columns, 4) int64, with the fields in `layout`
     rank_bits: int
+    most_categories: int
     # (n_columns,) float64: each column's implicit value, and its median or commonest
     # value, which is NaN if the column has missing values.
     implicit_values: Array
@@ -42,10 +43,12 @@ class Presorted:
     is_whole: Array  # (n_columns,) bool: it holds only whole numbers
 
 
-def presort(data: Dataset, threads: int) -> Presorted:
+def presort(data: Dataset, threads: int, *, for_one_tree: bool = True) -> Presorted:
+    """Trees that will have a thread each do best with the fewest strips."""
     n_rows, n_columns = data.values.shape
     n_categories = [len(column.categories) for column in data.columns]
-    rank_bits = (max(n_rows, max(n_categories, default=0)) + 1).bit_length()
+    most_categories = max(n_categories, default=0)
+    rank_bits = (max(n_rows, most_categories) + 1).bit_length()
     columns = np.empty((n_columns, 4), np.int64)
     columns[:, IMPLICIT], columns[:, N_CATEGORIES] = -1, n_categories
     # C4.5 leaves columns of very many values out of its average, unless all are such.
@@ -56,7 +59,8 @@ def presort(data: Dataset, threads: int) -> Presorted:
 
     cells = _cells(data.values, data.target == 1)
     offsets = cells.offsets
-    first_columns = _strips(offsets, 1 << (32 - rank_bits), threads)
+    sharing = threads if for_one_tree else 1
+    first_columns = _strips(offsets, 1 << (32 - rank_bits), sharing)
     n_strips = len(first_columns) - 1
     threads = min(threads, n_strips)
 
@@ -92,6 +96,7 @@ def presort(data: Dataset, threads: int) -> Presorted:
         first_columns,
         columns,
         rank_bits,
+        most_categories,
         implicit,
         typical,
         is_whole,
