@@ -96,8 +96,8 @@ class Frontier:
             recipe.weights,
         )
         if used is None:
-            rows = np.arange(n_rows, dtype=np.uint32)
-            return self._level(np.array([0, n_rows]), rows, *by_row), None
+            every = np.arange(n_rows, dtype=np.uint32)
+            return self._level(np.array([0, n_rows]), every, *by_row), None
         used = np.atleast_2d(used)
         cells = np.flatnonzero(used != 0)
         starts = cells.searchsorted(np.arange(len(used) + 1) * n_rows)

@@ -44,6 +44,12 @@ class Options:
         fields: dict[str, dataclasses.Field[Any]] = vars(cls)["__dataclass_fields__"]
         return {name: field.metadata["option"] for name, field in fields.items()}
 
+    @classmethod
+    @cache
+    def plain(cls) -> "Options":
+        """With no option given."""
+        return cls()
+
     def given(self) -> dict[str, Any]:
         """The options that are not the very objects that they default to."""
         defaults = vars(type(self))
@@ -70,15 +76,10 @@ def distribute(given: Mapping[str, Any], *groups: type[Options]) -> list[Any]:
     for group in groups:
         declared = group.declared()
         own = {name: value for name, value in given.items() if name in declared}
-        instances.append(group(**own) if own else _plain(group))
+        instances.append(group(**own) if own else group.plain())
         n_known += len(own)
     if n_known < len(given):
         known = [name for group in groups for name in group.declared()]
         name = next(name for name in given if name not in known)
         raise RulegenError(f"There is no option {name!r}.{suggestion(name, known)}")
     return instances
-
-
-@cache
-def _plain(group: type[Options]) -> Options:
-    return group()

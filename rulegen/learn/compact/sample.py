@@ -53,6 +53,12 @@ class Sample:
     def scratch(self) -> Scratch:
         return new_scratch(self.binned, self.goals.shape[1])
 
+    def twin(self) -> "Sample":
+        """The same rows and targets, for another thread."""
+        twin = replace(self)
+        vars(twin)["targets"] = self.targets
+        return twin
+
     def leaf_losses(self, sums: Array) -> Array:
         """The loss of each leaf, from the sum of its `summands`."""
         weight, amounts, squares = sums[..., 0], sums[..., 1:-1], sums[..., -1]

@@ -86,7 +86,9 @@ def search(
     tops: list[list[Cut]] = [[], forced] if forced else [[]]
     if stride > 1:
         tops = [min(tops, key=lambda top: _greedy_cost(top, sample, alpha, depth))]
-    starts = [Lookahead(sample, alpha).grow(sample.rows, depth, top) for top in tops]
+    starts = [
+        Lookahead(sample, alpha, threads).grow(sample.rows, depth, top) for top in tops
+    ]
     refitter, first = Refitter(sample), min(starts, key=lambda start: start[1])[0]
     for _ in range(FIRST_REFITS if stride == 1 else 1):
         first = refitter.refit(first, sample.rows)

@@ -135,9 +135,9 @@ def _contending_cuts(
             w, r = _weight_and_residual(entry, targets, mean)
             weight += w
             if has_many:  # |d|^2 = |sums|^2 - 2 w sums . shares + w^2 |shares|^2
-                k = np.uint64(SUMS + targets.labels[entry & SLOT_MASK])
-                own, amount = own + w * (2 * sums[k] + w), amount + w * total[k]
-                sums[k] += w
+                at = np.uint64(SUMS + targets.labels[entry & SLOT_MASK])
+                own, amount = own + w * (2 * sums[at] + w), amount + w * total[at]
+                sums[at] += w
                 square = own + weight * (weight * purity - amount * (2 / whole))
             else:
                 amount += r
