@@ -3,9 +3,10 @@
     python -m benchmarks.exporters [python] [duckdb] [postgres]
 
 Every tool starts from raw rows and gives the predicted number. m2cgen takes no pipeline,
-so a plain function builds its vector, or else the pipeline's own transform. orbital is timed with and without separate_trees,
-and the better time counts. SQL runs on one thread, and PostgreSQL with jit = off. A row
-is a mismatch if the answer is an error, NULL, or more than 1e-4 from the pipeline's own.
+so a plain function builds its vector, or else the pipeline's own transform. orbital is
+timed with and without separate_trees, and the better time counts. SQL runs on one
+thread, planning included, and PostgreSQL with jit = off. A row is a mismatch if the
+answer is an error, NULL, or more than 1e-4 from the pipeline's own.
 """
 
 import sys
@@ -29,6 +30,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import rulegen
+from benchmarks.python_module import function
 from benchmarks.timing import best_time, compare
 from rulegen.check.probes import sampled_probes
 from tests.sql.servers import postgres
@@ -94,10 +96,12 @@ def mismatches(expected: Any, found: list[Any]) -> int:
     return int((~(abs(np.array(found, float) - expected) <= 1e-4)).sum())
 
 
-def defined(source: str, name: str) -> Any:
-    module: dict[str, Any] = {"__name__": "generated"}
-    exec(source, module)
-    return module[name]
+def in_turns(jobs: dict[str, Callable[[], Any]], turns: int) -> dict[str, float]:
+    """The best time of each job. They take turns, so that a busy spell falls on all."""
+    times = [
+        {name: best_time(job, 2)[0] for name, job in jobs.items()} for _ in range(turns)
+    ]
+    return {name: min(turn[name] for turn in times) for name in jobs}
 
 
 def with_m2cgen(pipeline: Pipeline, columns: list[str]) -> Callable[[Any], float]:
@@ -113,22 +117,19 @@ def with_m2cgen(pipeline: Pipeline, columns: list[str]) -> Callable[[Any], float
         f"PLACES, ZEROS = {places}, {[0.0] * len(places)}\n"
         "def predict(row):\n    " + "\n    ".join([*lines, "return score(x)"])
     )
-    return defined(source, "predict")
+    return function(source, "predict")
 
 
 def in_python() -> None:
     table = make_table(PYTHON_ROWS, 1)[0]
     for name, pipeline, columns in fitted_pipelines(IN_PYTHON):
-        ours = defined(rulegen.convert(pipeline).to_python(), "predict")
+        ours = function(rulegen.convert(pipeline).to_python(), "predict")
         tools = {"rulegen": ours, "m2cgen": with_m2cgen(pipeline, columns)}
         rows = table[columns].to_dict("records")
-        times = dict.fromkeys(tools, np.inf)
-        for _ in range(5):  # in turns, so that a busy spell falls on both
-            for tool, predict in tools.items():
-                seconds, _ = best_time(lambda p=predict, r=rows: list(map(p, r)), 5)
-                times[tool] = min(times[tool], seconds / len(rows))
+        jobs = {t: lambda p=p, r=rows: list(map(p, r)) for t, p in tools.items()}
+        times = {t: seconds / len(rows) for t, seconds in in_turns(jobs, 15).items()}
         if "region" in columns:
-            score = defined(m2cgen.export_to_python(pipeline[-1]), "score")
+            score = function(m2cgen.export_to_python(pipeline[-1]), "score")
             one = partial(pipeline[0].transform, table[columns][:1])
             times["with transform"], _ = best_time(lambda f=score, x=one: f(x()[0]))
         compare(name, times.pop("rulegen"), **times)
@@ -187,8 +188,9 @@ def in_sql(dialect: str) -> None:
             queries = [ours, *orbital_queries(pipeline, columns, dialect)]
             run = hold(table[columns])
             totals = (f"SELECT sum(v) FROM ({sql}) AS scored (v)" for sql in queries)
-            seconds = [best_time(partial(run, total), 3)[0] for total in totals]
-            compare(name, seconds[0], orbital=min(seconds[1:]))
+            jobs = {str(i): partial(run, total) for i, total in enumerate(totals)}
+            seconds, *theirs = in_turns(jobs, 3).values()
+            compare(name, seconds, orbital=min(theirs))
             for kind, hard in hard_rows(pipeline, columns).items():
                 run, expected = hold(hard), pipeline.predict(hard)
                 counts = {

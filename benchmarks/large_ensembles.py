@@ -2,7 +2,8 @@
 
     python -m benchmarks.large_ensembles [duckdb] [sqlite] [postgres] [mysql] ...
 
-Each engine scores 200 boundary rows with its default settings, but for PostgreSQL's jit.
+Each engine scores 200 boundary rows with its default settings, but for PostgreSQL's jit
+and the query size that ClickHouse's SQL asks for. Without an engine, it times the outputs.
 """
 
 import sys

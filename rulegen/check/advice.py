@@ -9,21 +9,12 @@ from rulegen.tree.value_types import value_type
 
 _TEXT = r"CHAR|TEXT|STRING|CLOB|ENUM"
 _NUMERIC = r"INT|NUM|DEC|REAL|FLOAT|DOUBLE"
-# FLOAT is a double in the other engines.
-_FLOAT32 = {
-    "duckdb": r"^FLOAT",
-    "postgres": r"^REAL",
-    "mysql": r"^FLOAT",
-    "spark": r"^FLOAT",
-    "clickhouse": r"\bFLOAT32",
-    "tsql": r"^REAL",
-    "ansi": r"^REAL",
-}
 _ZONED = r"WITH TIME ZONE|TIMESTAMP_?L?TZ"
 
 
 def is_float32(type_name: str, dialect: str) -> bool:
-    return dialect in _FLOAT32 and re.search(_FLOAT32[dialect], type_name) is not None
+    pattern = DIALECTS[dialect].numbers.float32
+    return pattern is not None and re.search(pattern, type_name) is not None
 
 
 def advice(column: Column, type_name: str, dialect: str) -> str | None:

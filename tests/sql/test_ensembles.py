@@ -78,7 +78,7 @@ def test_more_trees_than_a_row_has_columns():
         to_sql(model, SqlOptions("postgres"))
 
 
-@pytest.mark.parametrize("dialect", ["duckdb", "sqlite", "spark"])
+@pytest.mark.parametrize("dialect", ["sqlite", "spark"])
 def test_the_form_for_huge_models(site_of, monkeypatch, dialect):
     model = random_ensemble("sum", kinds=["number"], words=["unused", *"abc"])
     plain = to_sql(model, SqlOptions(dialect))

@@ -32,10 +32,11 @@ class CaseSums:
             answer = self._from_leaf_numbers(scores, body, type_name)
         else:
             answer = body(list(map(self._sum, scores)))
-        if model.n_leaves < formulas.shield_from:
+        if model.n_leaves < formulas.shield_from or not model.columns:
             return answer
         names = (column.name for column in model.columns)
-        return formulas.shield.format(answer, free_name("unused", names, self._dialect))
+        unused = free_name("unused", names, self._dialect)
+        return formulas.shield.format(answer, unused, self._operands[0].name)
 
     def _sum(self, score: Score) -> str:
         terms = []
@@ -47,7 +48,7 @@ class CaseSums:
             }
             terms.append(self._tree(index, leaves))
         base = [self._double(score.base)] if score.base else []
-        return added(self._dialect, terms, base)
+        return added(terms, base)
 
     def _from_leaf_numbers(
         self, scores: Sequence[Score], body: Body, type_name: str
@@ -69,7 +70,7 @@ class CaseSums:
                 self._pick(leaf, [value[place] for value in table])
                 for leaf, table in zip(leaves, tables, strict=True)
             ]
-            return added(self._dialect, terms)
+            return added(terms)
 
         def from_leaves(leaves: Sequence[str]) -> str:
             return body([total(leaves, score.place) for score in scores])
@@ -104,12 +105,10 @@ class CaseSums:
         return numbers.result(float(value), self._dialect.numbers)
 
 
-def added(dialect: Dialect, terms: Sequence[str], base: Sequence[str] = ()) -> str:
+def added(terms: Sequence[str], base: Sequence[str] = ()) -> str:
     """In the order that `tree.combine` states."""
 
     def folded(run: Sequence[str]) -> str:
-        if fold := dialect.formulas.fold:
-            return fold.format("\n  " + ",\n  ".join(run) + "\n")
         return "(\n  " + "\n  + ".join(run) + "\n)"
 
     first, *others = runs(terms)

@@ -39,11 +39,9 @@ def to_sql(model: TreeModel, options: SqlOptions) -> str:
     """A bare expression, or a whole SELECT if the options name a table."""
     dialect = DIALECTS[options.dialect]
     walk = dialect.formulas.walk if model.combine else None
-    if walk is None or (
-        model.n_leaves < walk.from_leaves and len(model.trees) < walk.from_trees
-    ):
+    if walk is None or not walk.is_for(model.n_leaves, len(model.trees)):
         text = _written(model, options, is_walked=False)
-        if options.oversize or not is_too_long(text, dialect):
+        if not is_too_long(text, dialect) or (options.oversize and walk is None):
             return text
         if walk is None:
             raise too_long(text, dialect)

@@ -7,6 +7,11 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+# Pieces that several dialects use. The first finds an offset from UTC in a timestamp.
+ZONED = "':.*[Z+-]'"
+CONTROL = r"\x00-\x1f\x7f"
+ALIASED = "{value} AS {name}"
+
 
 @dataclass(frozen=True)
 class Names:
@@ -80,6 +85,8 @@ class Numbers:
     to_integer: str = "CAST({0} AS BIGINT)"
     # A threshold {0} in a model with thousands of them.
     among_many: str = "{0}"
+    # A regular expression that finds the engine's name for a 32-bit float, in capitals.
+    float32: str | None = None
     # None where a column cannot hold NaN.
     nan: Nan | None = None
 
@@ -142,6 +149,9 @@ class Walk:
     # From this many trees too, however small they are.
     from_trees: float = math.inf
 
+    def is_for(self, n_leaves: int, n_trees: int) -> bool:
+        return n_leaves >= self.from_leaves or n_trees >= self.from_trees
+
 
 @dataclass(frozen=True)
 class Formulas:
@@ -150,12 +160,10 @@ class Formulas:
     binding: Binding = Binding()
     # Of the doubles {0}, the one at place {1}, from 1. None writes a CASE.
     pick: str | None = None
-    # Adds the doubles {0} from the left. None writes a chain of +.
-    fold: str | None = None
-    # From this many leaves, the whole expression {0} is kept from a step that the engine
-    # cannot afford. {1} is a name that none of the model's columns has.
+    # From this many leaves, the CASEs {0} are kept from a step that the engine cannot
+    # afford. {1} is a name that none of the model's columns has, and {2} is one of them.
     shield: str = "{0}"
-    shield_from: int = 10_000
+    shield_from: int = 0
     walk: Walk | None = None
     exp: str = "EXP({0})"
     greatest: str = "GREATEST({0})"

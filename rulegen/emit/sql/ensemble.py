@@ -94,7 +94,7 @@ class EnsembleWriter:
     def _softmax(self, scores: Sequence[str], chosen: int | None) -> str:
         top = self._greatest(scores)
         powers = [self._exp(f"{score} - {top}") for score in scores]
-        return f"{1 if chosen is None else powers[chosen]} / {added(self._dialect, powers)}"
+        return f"{1 if chosen is None else powers[chosen]} / {added(powers)}"
 
     def _greatest(self, values: Sequence[str]) -> str:
         """In runs, as a function takes only so many arguments."""

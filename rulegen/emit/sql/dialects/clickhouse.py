@@ -1,0 +1,69 @@
+"""ClickHouse."""
+
+from rulegen.emit.sql.dialect import (
+    CONTROL,
+    Binding,
+    Dialect,
+    Formulas,
+    Limits,
+    Moments,
+    Names,
+    Nan,
+    Numbers,
+    Strings,
+    Walk,
+)
+
+_YEARS = range(1900, 2300)
+DIALECT = Dialect(
+    "ClickHouse",
+    Names("``", escaped=rf"[`\\{{{CONTROL}]", escape=r"\x{0:02x}"),
+    Strings("backslash", character=r"\x{0:02x}", of_column="toString({0})"),
+    Numbers(
+        plain_thresholds=True,
+        result="{0}",
+        to_double="toFloat64(TRIM(toString({0})))",
+        to_integer="toInt64(TRIM(toString({0})))",
+        nan=Nan(
+            "isNaN(toFloat64({0}))",
+            "NOT isNaN(toFloat64({0}))",
+            is_greatest=False,
+        ),
+        float32=r"\bFLOAT32",
+    ),
+    Moments(
+        "toDate32('{date}')",
+        "toDate32({0})",
+        "toDate32({0})",
+        _YEARS,
+        "toInt32({0})",
+    ),
+    Moments(
+        "toDateTime64('{date} {time}', 6, 'UTC')",
+        of_text="parseDateTime64BestEffort({0}, 6, 'UTC')",
+        years=_YEARS,
+        units="toUnixTimestamp64Micro(toDateTime64({0}, 6, 'UTC'))",
+    ),
+    limits=Limits(
+        bytes=256 * 2**10,
+        settings="max_query_size, max_ast_elements and max_expanded_ast_elements",
+        raising="SET max_query_size = {0}",
+    ),
+    formulas=Formulas(
+        Binding(
+            "arrayMap({scope} -> {body}, [tuple({items})])[1]",
+            reference="tupleElement({scope}, {number})",
+            most=None,
+        ),
+        pick="[{0}][{1}]",
+        walk=Walk(
+            2_000,
+            "JSONExtract('[{0}]', 'Array(Int32)')",
+            # A cast from text can miss by the last bit.
+            "JSONExtract('[{0}]', 'Array(Float64)')",
+            "arrayMap({1} -> {2}, {0})",
+            "arrayFold(({1}, {2}) -> {3}, {0}, {4})",
+            infinity="{0}inf",
+        ),
+    ),
+)

@@ -1,0 +1,46 @@
+"""SQLite."""
+
+from rulegen.emit.sql.dialect import (
+    ALIASED,
+    Binding,
+    Dialect,
+    Formulas,
+    Limits,
+    Moments,
+    Names,
+    Numbers,
+    Strings,
+)
+
+_DATE = "date({0})"
+# SQLite's own functions round to milliseconds, so the fraction is compared apart.
+_TIMESTAMP = (
+    "(datetime(substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789')), "
+    "CAST('0' || substr({0}, 20) AS REAL))"
+)
+DIALECT = Dialect(
+    "SQLite",
+    # A misspelt name in double quotes would pass for a string.
+    Names("``", ignores_case="ascii"),
+    Strings(character="char({0})", exact="{0} COLLATE BINARY"),
+    Numbers(
+        plain_thresholds=True,
+        result="{0}",
+        rounds_twice=True,
+        to_double="CAST({0} AS REAL)",
+        # Preparing compares each bare constant with all before it, but not one in a call.
+        among_many="ifnull({0}, 0)",
+    ),
+    Moments("'{date}'", _DATE, _DATE),
+    Moments("('{date} {seconds}', {fraction})", _TIMESTAMP, _TIMESTAMP),
+    # A column named "true" would take the place of the keyword.
+    booleans=("0", "1"),
+    # Older parsers have a stack of 100, which the query around the expression shares.
+    limits=Limits(nesting=7),
+    assumptions=("Numbers must be stored as numbers, and dates as ISO 8601 text.",),
+    formulas=Formulas(
+        Binding("(SELECT {body} FROM (SELECT {items}) AS {scope})", ALIASED),
+        greatest="max({0})",
+        least="min({0})",
+    ),
+)
