@@ -40,6 +40,8 @@ def _stale(text: str, model: TreeModel) -> list[str]:
 
 
 def _edited(text: str, fresh: str, words: Callable[[str], list[str]]) -> list[str]:
+    if text == fresh:
+        return []
     found, expected = words(text), words(fresh)
     for i, (word, right) in enumerate(zip_longest(found, expected)):
         if word != right:

@@ -1,6 +1,9 @@
 """Generated code, ready to run, and the answers that it owes on a batch of rows."""
 
+import __future__
+
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -106,7 +109,7 @@ class PythonCode:
         module: dict[str, Any] = {"__name__": "predict", "__file__": self.name}
         names = [_FUNCTIONS[output] for output in self._outputs]
         try:
-            exec(compile(self._text, self.name, "exec", dont_inherit=True), module)
+            _execute(self._text, self.name, module)
         except (Exception, SystemExit) as error:
             raise RulegenError(f"It cannot be imported: {_raised(error)}") from None
         for name in names:
@@ -120,6 +123,15 @@ class PythonCode:
     def is_same(self, output: str, expected: Any, found: Any) -> bool:
         """Labels keep their type, so 1 does not pass for True."""
         return type(found) is type(expected) and found == expected
+
+
+def _execute(text: str, name: str, module: dict[str, Any]) -> None:
+    """A tree at a time: compiling a whole forest takes 70 times its text in memory."""
+    flags = 0
+    for piece in re.split(r"\n(?=def _tree_\d+\()", text):
+        code = compile(piece, name, "exec", flags, dont_inherit=True)
+        flags = code.co_flags & __future__.annotations.compiler_flag
+        exec(code, module)
 
 
 def _attempt(function: Callable[[object], object], row: object) -> object:

@@ -86,3 +86,11 @@ def test_nesting_is_bounded_whatever_the_depth(shape):
     ):
         bound = max(10, math.log2(len(model.tree.rule_numbers)))
         assert max(step.level for step in steps(model)) <= bound
+
+
+@pytest.mark.parametrize("shape", ["chain", "left_chain", "wide"])
+def test_a_row_meets_few_tests_of_a_long_run(shape):
+    model = big_model(2500, shape)
+    found = [step for step in steps(model) if step.test]
+    assert sum(step.level == 0 for step in found) < 100 < len(found)
+    assert_round_trip(big_model(180, shape))
