@@ -21,8 +21,8 @@ from rulegen.tree.nodes import CategorySplit, ThresholdSplit, Tree
 # Rows that go through all of an ensemble's trees together, and so stay in the cache.
 _ROWS_PER_PASS = range(2**10, 2**14)
 # In the time that numba takes to load, NumPy walks this many rows down a tree. A node
-# costs it as much as some hundreds of rows.
-_WALKS, _WALKS_PER_NODE = 1_500_000, 200
+# costs it as much as a hundred rows.
+_WALKS, _WALKS_PER_NODE = 1_500_000, 100
 _MAX_LAYOUTS = 4
 Codes = Sequence[Mapping[Category, int]]
 

@@ -137,7 +137,7 @@ def test_numpy_alone_finds_each_rows_rule(model):
 
 
 def test_large_tree(file):
-    model = big_model(4000, "balanced")
+    model = big_model(8000, "balanced")
     probes = probe_rows(model)[::50]
     data = file("".join(json.dumps(row) + "\n" for row in probes))
     arguments = ["predict", str(file(dumps(model), ".json")), str(data), "--rule"]
