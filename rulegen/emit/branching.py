@@ -125,19 +125,35 @@ def _gathered(
     """
     least = {"in": lookups, "<=": _CHAIN, ">": _CHAIN}
 
-    def kind(arm: _Arm) -> tuple[int, float, str]:
+    def kind(arm: _Arm) -> tuple[int, bool, float]:
         assert isinstance(arm.then, int)
         column, operator, *_ = arm.test
         has_room = level + sizes[arm.then].bit_length() < _NESTING
-        return column, least.get(operator, math.inf) if has_room else math.inf, operator
+        enough = least.get(operator, math.inf) if has_room else math.inf
+        return column, operator == "in", enough
 
     gathered: list[_Arm] = []
-    for (_, enough, _), group in groupby(arms, kind):
+    for (_, _, enough), group in groupby(arms, kind):
         run = list(group)
         size = max(_CHAIN, math.isqrt(len(run)))
         for part in (run[start : start + size] for start in range(0, len(run), size)):
-            gathered += [_Arm(_any_of(part), part)] if len(part) >= enough else part
+            sides = _by_operator(part) if len(part) >= enough else []
+            gathered += [_Arm(_any_of(side), side) for side in sides] or part
     return gathered
+
+
+def _by_operator(arms: Sequence[_Arm]) -> list[list[_Arm]]:
+    """The arms with `>` apart from the others, or nothing if their order matters."""
+    # Missing values get no further than the first arm that takes them.
+    first = next((arm for arm in arms if arm.test.missing), None)
+    low: list[_Arm] = []
+    high: list[_Arm] = []
+    for arm in arms:
+        test = arm.test._replace(missing=arm is first)
+        (high if test.operator == ">" else low).append(_Arm(test, arm.then))
+    if low and high and _any_of(low).threshold > _any_of(high).threshold:
+        return []
+    return [side for side in (low, high) if side]
 
 
 def _any_of(arms: Sequence[_Arm]) -> Test:

@@ -1,5 +1,7 @@
 import ast
 import math
+from dataclasses import replace
+from random import Random
 
 import jinja2
 import pytest
@@ -8,7 +10,10 @@ from hypothesis import given, settings
 from rulegen.emit.branching import steps
 from rulegen.emit.python import to_python
 from rulegen.emit.render import environment
+from rulegen.tree.columns import Column, Target
 from rulegen.tree.limits import MAX_DEPTH
+from rulegen.tree.model import TreeModel
+from rulegen.tree.nodes import Node, ThresholdSplit, Tree
 from tests.python.helpers import assert_round_trip, imported
 from tests.support import HOSTILE, big_model, models, random_model
 from tests.support.shapes import SHAPES
@@ -88,9 +93,30 @@ def test_nesting_is_bounded_whatever_the_depth(shape):
         assert max(step.level for step in steps(model)) <= bound
 
 
-@pytest.mark.parametrize("shape", ["chain", "left_chain", "wide"])
+@pytest.mark.parametrize("shape", ["chain", "left_chain", "zigzag", "wide"])
 def test_a_row_meets_few_tests_of_a_long_run(shape):
     model = big_model(2500, shape)
     found = [step for step in steps(model) if step.test]
-    assert sum(step.level == 0 for step in found) < 100 < len(found)
+    assert sum(step.level == 0 for step in found) < 150 < len(found)
     assert_round_trip(big_model(180, shape))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_long_run_of_tests_in_any_order(seed):
+    """Later tests may be for values that earlier ones took."""
+    rng, nodes, ends = Random(seed), [], []
+    for step in range(130):
+        is_low, start = rng.random() < 0.5, len(nodes)
+        threshold = (step if is_low else 300 - step) + rng.gauss(0, 8 * seed)
+        split = ThresholdSplit(0, threshold, int(is_low == (rng.random() < 0.97)))
+        if is_low:
+            nodes += [Node((), None, split, (start + 1, start + 2)), Node((1.0,))]
+        else:
+            nodes.append(Node((), None, split))
+            ends.append(start)
+    nodes.append(Node((2.0,)))
+    for start in reversed(ends):
+        nodes[start] = replace(nodes[start], children=(start + 1, len(nodes)))
+        nodes.append(Node((3.0,)))
+    column = Column("x", "number", 0)
+    assert_round_trip(TreeModel(Target("y"), (column,), 1, (Tree(tuple(nodes)),)))
