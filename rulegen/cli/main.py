@@ -1,5 +1,7 @@
 """The `rulegen` command. A subcommand's module loads only when it is needed."""
 
+import atexit
+import gc
 import importlib
 import os
 from typing import Any
@@ -34,6 +36,9 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Imports and models make many objects and few cycles to look for.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except RulegenError as error:
