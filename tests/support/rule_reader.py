@@ -16,6 +16,9 @@ NUMBER = r"-?[0-9][0-9.]*(?:e[-+]?[0-9]+)?"
 MOMENT = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?: [0-9:]{8}(?:\.[0-9]+)?)?"
 VALUE = rf"{TEXT}|{MOMENT}|{NUMBER}|true|false"
 VALUES = rf"(?:{VALUE})(?:, (?:{VALUE}))*"
+COLUMNS = (
+    rf"every column(?: but (?:{NAME})(?:, (?:{NAME}))*)?|(?:{NAME})(?:, (?:{NAME}))*"
+)
 SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -74,6 +77,8 @@ class _sheet:
     def __init__(self, text):
         self.notes = {}
         self.lists = {}
+        # Notes on every column but some: the kind, those columns, and the values.
+        self.wide_notes = []
         blocks = [block.split("\n") for block in text.rstrip("\n").split("\n\n")]
         rules = [
             b for b in blocks if re.match("Rule [0-9]|IF|ELSE|OTHERW|ALWAYS", b[0])
@@ -87,8 +92,6 @@ class _sheet:
     def _note(self, line):
         for kind, pattern in {
             "absent": rf"A row without ({NAME}) holds (0) there\.",
-            "trim": rf"In ({NAME}), spaces at either end are ignored\.",
-            "markers": rf"In ({NAME}), these count as missing: ({VALUES})\.",
             "fill": rf"A missing ({NAME}) counts as ({VALUE})\.",
             "other": rf"A value of ({NAME}) other than ({VALUES}) counts as ({VALUE})\.",
             "known": rf"The known values of ({NAME}) are ({VALUES})\.",
@@ -96,11 +99,27 @@ class _sheet:
             if found := re.fullmatch(pattern, line):
                 name, *rest = found.groups()
                 self.notes[kind, _name(name)] = _values(", ".join(rest))
+        for kind, pattern in {
+            "absent": r"a row without the column holds (0)",
+            "trim": r"spaces at either end are ignored()",
+            "markers": rf"these count as missing: ({VALUES})",
+            "fill": rf"a missing value counts as ({VALUE})",
+        }.items():
+            if found := re.fullmatch(rf"In ({COLUMNS}), {pattern}\.", line):
+                listed = re.sub("^every column( but )?", "", found[1])
+                names = set(map(_name, re.findall(NAME, listed)))
+                if listed == found[1]:
+                    self.notes |= {(kind, name): _values(found[2]) for name in names}
+                else:
+                    self.wide_notes.append((kind, names, _values(found[2])))
         if found := re.fullmatch(rf"List (\d+), for (?:{NAME}): ({VALUES})\.", line):
             self.lists[f"list {found[1]}"] = _values(found[2])
 
     def cell(self, name, row):
         notes = self.notes
+        for kind, others, values in self.wide_notes:
+            if name not in others:
+                notes[kind, name] = values
         cell = row.get(name, 0) if ("absent", name) in notes else row[name]
         if ("trim", name) in notes and isinstance(cell, str):
             cell = cell.strip(" ")
