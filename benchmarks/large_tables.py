@@ -1,8 +1,8 @@
 """Training where the data lives, at depth 8, on 10 columns of Parquet. Needs Linux.
 
-    python -m benchmarks.large_tables                     50,000,000 rows; on Spark 5,000,000
+    python -m benchmarks.large_tables                     50,000,000 rows; on Spark 20,000,000
     python -m benchmarks.large_tables duckdb --rows 5000000
-    python -m benchmarks.large_tables spark --spark-rows 20000000
+    python -m benchmarks.large_tables spark --spark-rows 5000000
 
 DuckDB runs `rulegen train` as a process of its own, on a tenth of the rows and on all.
 Spark is a local cluster of two executor processes. Both sides start from the same files,
@@ -129,7 +129,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("engine", nargs="?", choices=("duckdb", "spark"))
     parser.add_argument("--rows", type=int, default=50_000_000)
-    parser.add_argument("--spark-rows", type=int, default=5_000_000)
+    parser.add_argument("--spark-rows", type=int, default=20_000_000)
     parser.add_argument(
         "--repeats", type=int, default=2, help="on Spark; the best counts"
     )

@@ -3,9 +3,9 @@
 Its columns are p0, p1 and so on, each packing the bins of several columns; y, the class
 or the scaled target; and w, the scaled weight, if there is one.
 
-Where rows are to be held out, equal rows become one, with their number n and a hash u.
-A `Share` takes its part of those n, rounded up or down by u. Hashing alone would hold
-out all the copies of a row or none, which ruins a table of few distinct rows.
+Where rows are to be held out, each has a hash u. That alone would hold out all the copies
+of a row or none, which ruins a table of few distinct rows. So where rows repeat, equal
+ones become one with their number n, and a `Share` takes its part of n, rounded by u.
 """
 
 from collections.abc import Sequence
@@ -25,6 +25,9 @@ from rulegen.table.cells import DAY, EXACT
 _WORD_BITS = 63
 _HASH_BITS = 16
 _PRIME = 2**31 - 1
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+# Rows are grouped if they have more copies than this on average.
+_REPEATS = 0.02
 
 
 class Share(NamedTuple):
@@ -70,7 +73,7 @@ class Coded:
         self.weight_scale = 1.0
         query = self._binned(recipe, factors)
         if has_shares:
-            query = self._grouped(query, recipe.settings.random_state or 0)
+            query = self._hashed(query, recipe.settings.random_state or 0)
         self.table = store.keep(query)
 
     def bin_of(self, column: int) -> str:
@@ -148,7 +151,20 @@ class Coded:
     def _double(self, place: int) -> str:
         return f"CAST({cleaned(self.store, place)} AS {self.store.syntax.double})"
 
-    def _grouped(self, query: str, seed: int) -> str:
+    def _has_repeats(self) -> bool:
+        """Whether many rows have the bins and target of another, judged by the sample."""
+        survey, sample = self._survey, self._survey.sample
+        if survey.n_represented < (1 - _REPEATS) * survey.n_rows:
+            return True  # the sample missed a row that is very common
+        keys = sample.target.astype(float).view(np.uint64)
+        for bins, values in zip(self.bins, sample.values.T, strict=True):
+            found = bins.values[:-1].searchsorted(values) + np.isnan(values)
+            keys = (keys ^ keys >> np.uint64(29)) * _MIXER + found.astype(np.uint64)
+        counts = np.unique(keys, return_counts=True)[1]
+        twins = counts @ (counts - 1) / len(keys) * survey.n_rows / len(keys)
+        return bool(twins > _REPEATS)
+
+    def _hashed(self, query: str, seed: int) -> str:
         """The hash is arithmetic modulo a prime, and so the same in every engine."""
         syntax, names = self.store.syntax, ", ".join(self.names)
         random = np.random.default_rng([seed, 5])
@@ -160,9 +176,10 @@ class Coded:
             f"{part} % {_PRIME} * {random.integers(2**30, _PRIME)} % {_PRIME}"
             for part in (*parts, y)
         ]
-        source = (
-            f"(SELECT {names}, count(*) AS n FROM ({query}) AS t GROUP BY {names}) AS t"
-        )
+        number, grouping = "CAST(1 AS BIGINT)", ""
+        if self._has_repeats():
+            number, grouping = "count(*)", f" GROUP BY {names}"
+        source = f"(SELECT {names}, {number} AS n FROM ({query}) AS t{grouping}) AS t"
         hashed = " + ".join(terms)
         for _ in range(2):
             mixed = f"({hashed} + {random.integers(_PRIME)}) % {_PRIME} AS u"

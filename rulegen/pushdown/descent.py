@@ -80,21 +80,33 @@ class Descent:
         self._n_steps += 1
 
     def by_bin(self, nodes: Array) -> Grouped:
-        """For these nodes of the level. A key is (node * n_cells + cell) * n_classes + class."""
-        coded, width = self._coded, self._coded.sums.n_classes or 1
+        """For these nodes of the level. A key is (node * n_cells + cell) * n_classes + class.
+
+        The engine's own keys are few and lie close together, which its hash table rewards:
+        they count only these nodes, and two classes share one.
+        """
+        coded, syntax, n_classes = self._coded, self._syntax, self._coded.sums.n_classes
+        width, nodes = n_classes if n_classes > 2 else 1, np.sort(nodes)
+        stride = int(coded.offsets[-1]) * width
         bases = np.full(self.n_nodes + 1, -1)
-        bases[nodes + 1] = nodes * coded.offsets[-1] * width
-        base = self._syntax.opaque.format(self._of_node(bases))
-        source = self._syntax.select([*self._names, f"{base} AS base"], self._rows())
-        first = "base + y" if coded.sums.n_classes else "base"
+        bases[nodes + 1] = np.arange(len(nodes)) * stride
+        base = syntax.opaque.format(self._of_node(bases))
+        source = syntax.select([*self._names, f"{base} AS base"], self._rows())
         keys = ", ".join(
-            f"base + ({coded.bin_of(column)} + {offset}) * {width}"
+            f"base + ({coded.bin_of(column)} + {offset})" + f" * {width}" * (width > 1)
             for column, offset in enumerate(coded.offsets[:-1].tolist())
         )
-        items = [*coded.packed, f"{first} AS base"]
-        return self._grouped(
-            self._syntax.unnest.format(keys), items, source, "base >= 0"
+        items = [*coded.packed, "base + y AS base" if width > 1 else "base"]
+        found, sums = self._grouped(
+            syntax.unnest.format(keys), items, source, "base >= 0", n_classes == 2
         )
+        found = nodes[found // stride] * stride + found % stride
+        if n_classes != 2:
+            return Grouped(found, sums)
+        both, second = np.hsplit(sums, 2)
+        sums = np.hstack((both - second, second)).reshape(-1, both.shape[1])
+        found, is_there = (2 * found[:, None] + (0, 1)).ravel(), sums[:, 0] > 0
+        return Grouped(found[is_there], sums[is_there])
 
     def by_node(self) -> Grouped:
         """For every node that rows have stopped at. A key is node * n_classes + class."""
@@ -130,11 +142,16 @@ class Descent:
         if self._copy:
             self._coded.store.drop(self._copy)
 
-    def _grouped(self, key: str, items: list[str], source: str, where: str) -> Grouped:
+    def _grouped(
+        self, key: str, items: list[str], source: str, where: str, twice: bool = False
+    ) -> Grouped:
+        """`twice`: after the sums of both classes come those of the second."""
         coded, syntax = self._coded, self._syntax
         terms = coded.sums.terms(syntax)
         if coded.has_shares:
             terms = ["n", *(f"n * {term}" for term in terms)]
+        if twice:
+            terms += ["y"] * (not coded.has_shares) + [f"y * {term}" for term in terms]
         names = [f"s{index}" for index in range(len(terms))]
         items = items + [f"{t} AS {name}" for t, name in zip(terms, names, strict=True)]
         source = syntax.select(

@@ -4,10 +4,9 @@ Both are chosen by hashing values, so the order of the rows decides nothing.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulegen.pushdown.source import Store
@@ -18,21 +17,30 @@ MAX_BINS = 256
 MAX_CATEGORIES = 10_000
 # The least is well over MAX_CATEGORIES, so that a column which has a different value in
 # each sampled row is either known whole or of no use.
-SAMPLE_ROWS, LEAST_SAMPLE_ROWS, SAMPLE_CELLS = 200_000, 25_000, 2_500_000
+SAMPLE_ROWS, LEAST_SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 25_000, 2_500_000
 _HASHES = 2**40
-# Spark groups by at most 64 sets.
-_SETS = 32
+# Spark takes at most 64 columns in grouping sets.
+_COLUMNS_AT_ONCE = 32
+# The most combinations of values that are expected in one set.
+_CELLS = 4_096
 
 
-def draw(store: Store, rows: str, places: Sequence[int], n_rows: int) -> dict[int, Any]:
-    """An Arrow array for each place, from the columns v0, v1 and so on of `rows`.
+class Sample(NamedTuple):
+    # An Arrow array for each of the store's columns that was asked for.
+    columns: dict[int, Any]
+    # How many of the table's rows these stand for, judged by the share of hashes drawn.
+    n_represented: float
+
+
+def draw(store: Store, rows: str, places: Sequence[int]) -> Sample:
+    """From the columns v0, v1 and so on of `rows`.
 
     Equal rows hash alike, so the sample is of distinct rows. One that repeats comes twice.
     """
     size = min(SAMPLE_ROWS, max(LEAST_SAMPLE_ROWS, SAMPLE_CELLS // len(places)))
     names = ", ".join(f"v{place}" for place in places)
     hashed = f"({store.syntax.hash.format(names)} & {_HASHES - 1})"
-    share = size / n_rows
+    share = size / store.n_rows
     while True:
         drawn = f"WHERE {hashed} < {int(share * _HASHES)} " if share < 1 else ""
         found = store.fetch(
@@ -42,36 +50,57 @@ def draw(store: Store, rows: str, places: Sequence[int], n_rows: int) -> dict[in
             break
         share *= size / (found.num_rows + 3)
     found = found.sort_by([(name, "ascending") for name in found.column_names])
-    twice = np.minimum(to_numpy(found["n"]), 2)
-    found = found.take(from_numpy(np.arange(len(twice)).repeat(twice)))
-    return {place: found[f"v{place}"].combine_chunks() for place in places}
+    counts = to_numpy(found["n"])
+    found = found.take(from_numpy(np.arange(len(counts)).repeat(counts.clip(max=2))))
+    columns = {place: found[f"v{place}"].combine_chunks() for place in places}
+    return Sample(columns, int(counts.sum()) / min(share, 1))
 
 
 def distinct_values(
-    store: Store, rows: str, sample: Mapping[int, Any], most: Mapping[int, int]
+    store: Store, rows: str, sample: Sample, most: Mapping[int, int]
 ) -> dict[int, tuple[Any, Any]]:
     """Each value and its number of rows, for the columns whose sample has at `most` values.
 
     Of a column that turns out to have more, there is one more than `most`.
     """
-    places = [i for i, n in most.items() if pc.count_distinct(sample[i]).as_py() <= n]
+    sizes = {i: pc.count_distinct(sample.columns[i]).as_py() for i in most}
+    places = sorted((i for i in most if sizes[i] <= most[i]), key=sizes.__getitem__)
     found = {}
-    for start in range(0, len(places), _SETS):
-        some = places[start : start + _SETS]
-        names = [f"v{place}" for place in some]
-        limit = sum(most[place] + 2 for place in some)
+    for start in range(0, len(places), _COLUMNS_AT_ONCE):
+        some = places[start : start + _COLUMNS_AT_ONCE]
+        sets = _sets({f"v{place}": sizes[place] + 1 for place in some})
+        limit = sum(most[place] for place in some) + 2 * _CELLS * len(sets)
         counts = store.fetch(
-            f"SELECT {', '.join(names)}, count(*) AS n FROM {rows} GROUP BY "
-            f"GROUPING SETS ({', '.join(f'({name})' for name in names)}) LIMIT {limit}"
+            f"SELECT {', '.join(sets)}, count(*) AS n FROM {rows} GROUP BY "
+            f"GROUPING SETS (({'), ('.join(sets)})) LIMIT {limit}"
         )
-        for place, name in zip(some, names, strict=True):
-            own = counts.filter(counts[name].is_valid())
-            if counts.num_rows == limit or own.num_rows > most[place]:
-                own = store.fetch(
+        for place in some:
+            name = f"v{place}"
+            own = _by_value(counts, name)
+            if counts.num_rows == limit or len(own[0]) > most[place]:
+                query = (
                     f"SELECT {name}, count(*) AS n FROM {rows} WHERE {name} IS NOT NULL "
                     f"GROUP BY {name} ORDER BY {store.syntax.hash.format(name)}, {name} "
                     f"LIMIT {most[place] + 1}"
                 )
-            own = own.sort_by(name)
-            found[place] = own[name].combine_chunks(), own["n"].cast(pa.int64())
+                own = _by_value(store.fetch(query), name)
+            found[place] = own
     return found
+
+
+def _sets(sizes: Mapping[str, int]) -> list[str]:
+    """Lists of columns to group by together, which costs about as much as one of them."""
+    sets, cells = list[list[str]](), _CELLS + 1
+    for name, size in sizes.items():
+        if (cells := cells * size) > _CELLS:
+            sets.append([])
+            cells = size
+        sets[-1].append(name)
+    return [", ".join(names) for names in sets]
+
+
+def _by_value(counts: Any, name: str) -> tuple[Any, Any]:
+    counts = counts.filter(counts[name].is_valid())
+    values = pc.unique(counts[name]).sort()
+    which = to_numpy(pc.index_in(counts[name], values))
+    return values, np.bincount(which, to_numpy(counts["n"]), len(values)).astype(int)

@@ -37,8 +37,8 @@ _SYNTAX = Syntax(
     shift="shiftright({0}, {1})",
     double="DOUBLE",
     opaque="{0} + 0 * spark_partition_id()",
-    levels_per_copy=8,
 )
+_GROUPS_PER_TASK = 4_000_000
 _STORAGES: dict[str, Storage] = {
     **dict.fromkeys(("byte", "short", "integer", "long"), "integer"),
     **dict.fromkeys(("float", "double", "decimal", "void"), "double"),
@@ -88,9 +88,41 @@ class SparkStore(Store):
         frame.createTempView(name)
         return name
 
-    def fetch(self, query: str) -> Any:
+    @contextmanager
+    def _tuned(self, n_groups: int) -> Iterator[None]:
+        """Settings for one query. They bear on speed alone, and are then put back."""
+        conf = self._session.conf
         with refusing():
+            cores = self._session.sparkContext.defaultParallelism
+            settings = {
+                "spark.sql.shuffle.partitions": max(
+                    cores, n_groups // _GROUPS_PER_TASK
+                ),
+                # Packed bins do not compress, and trying takes as long as writing them.
+                "spark.sql.inMemoryColumnarStorage.compressed": "false",
+                # The JVM only interprets a longer method.
+                "spark.sql.codegen.hugeMethodLimit": 8000,
+            }
+            before = {key: conf.get(key, None) for key in settings}
+            try:
+                for key, value in settings.items():
+                    conf.set(key, str(value))
+                yield
+            finally:
+                for key, old in before.items():
+                    if old is None:
+                        conf.unset(key)
+                    else:
+                        conf.set(key, old)
+
+    def fetch(self, query: str) -> Any:
+        with self._tuned(0):
             return self._session.sql(query).toArrow()
+
+    def value(self, index: int) -> str:
+        """Text is already exact where it has no collation."""
+        is_plain = self.fields[index].type_name == "string"
+        return f"c{index}" if is_plain else super().value(index)
 
     def whole(self) -> Table:
         with refusing():
@@ -102,7 +134,7 @@ class SparkStore(Store):
             return next(numbered([rows.toArrow()], self))
 
     def keep(self, query: str) -> str:
-        with refusing():
+        with self._tuned(self.n_rows):
             name = self._view(self._session.sql(query))
             self._session.sql(f"CACHE TABLE {name}")
         return name

@@ -70,10 +70,10 @@ class _Converter:
         counts = np.ceil(self._counts / max(1, self._counts.sum() / _ROWS_SHOWN))
         codes = np.arange(len(counts)).repeat(counts.astype(int))
         shown = replace(header, place=lambda row: self._place_of(int(codes[row])))
-        self._site = Site(shown, header.names[self.index], notes)
+        self._name, self._habits = header.names[self.index], header.habits
         self._cells, self.cleaning = typed(
             Text(codes, self._distinct),
-            self._site,
+            Site(shown, self._name, notes),
             self._source.reading,
             categorical=self._categorical,
         )
@@ -84,7 +84,7 @@ class _Converter:
         text = self._text(table)
         if self.is_known:
             return self._values.take(from_numpy(self._codes(text)))
-        site = Site(replace(table, habits=self._site.table.habits), self._site.name, [])
+        site = Site(replace(table, habits=self._habits), self._name, [])
         written = Written(text, site, self._source.reading)
         if isinstance(self._cells, Values):
             cells = as_column(written, Column(site.name, "category", 0, ("",)))

@@ -35,6 +35,7 @@ class Survey:
     # The sample's rows, then the witnesses.
     data: Dataset
     n_sampled: int
+    n_represented: float  # as in `Sample`
     # The rows that have a target, and how many each class has.
     n_rows: int
     class_rows: Array
@@ -110,11 +111,10 @@ def survey(
     labelled = f"{cleaned(store, target_index)} IS NOT NULL"
     rows = store.syntax.select(items, store.table, labelled)
 
-    n_rows, witnesses = _extremes(store, rows, features, numbers)
-    if not n_rows:
+    sample = draw(store, rows, [*features, *numbers])
+    if not (n_sampled := len(sample.columns[target_index])):
         site = Site(header, header.names[target_index], [])
         raise site.error("the target is missing in every row.")
-    sample = draw(store, rows, [*features, *numbers], n_rows)
     named = set(plan.categorical)
     named.update([target_index] * (choices.task == "classification"))
     listable = {
@@ -128,11 +128,13 @@ def survey(
     # Markers are among a column's values, but take no bin.
     most = {i: n + len(store.reading.missing) for i, n in listable.items()}
     found = distinct_values(store, rows, sample, most)
-    for index, (values, _) in found.items():
-        witnesses[index] += values.to_pylist()
     complete = {i for i, (values, _) in found.items() if len(values) <= most[i]}
+    n_labelled = int(found[target_index][1].sum()) if target_index in complete else None
+    n_rows, witnesses = _extremes(store, rows, features, numbers, n_labelled)
+    for index, (values, counts) in found.items():
+        witnesses[index] += _unsampled(sample.columns[index], values, counts)
 
-    table = _with_witnesses(store, sample, witnesses, numbers)
+    table = _with_witnesses(store, sample.columns, witnesses, numbers)
     data = read_training(
         table,
         target,
@@ -149,13 +151,21 @@ def survey(
             )
     class_rows = np.empty(0, int)
     if data.classes:
-        by_value = dict(zip(*(a.to_pylist() for a in found[target_index]), strict=True))
+        values, counts = found[target_index]
+        by_value = dict(zip(values.to_pylist(), counts, strict=True))
         class_rows = np.array([by_value[label] for label in data.classes])
     data = _with_provenance(store, data, store.n_rows - n_rows)
     is_complete = [place in complete for place in places]
-    n_sampled = len(sample[target_index])
     return Survey(
-        data, n_sampled, n_rows, class_rows, places, target_index, weight, is_complete
+        data,
+        n_sampled,
+        sample.n_represented,
+        n_rows,
+        class_rows,
+        places,
+        target_index,
+        weight,
+        is_complete,
     )
 
 
@@ -176,22 +186,41 @@ def _check_columns(store: Store, header: Table, used: Sequence[int]) -> None:
 
 
 def _extremes(
-    store: Store, rows: str, features: Sequence[int], numbers: Sequence[int]
+    store: Store,
+    rows: str,
+    features: Sequence[int],
+    numbers: Sequence[int],
+    n_rows: int | None,
 ) -> tuple[int, dict[int, list[Any]]]:
-    """The number of rows, and by column the witnesses that aggregates can find."""
-    asked = [(i, f"{end}(v{i})") for i in numbers for end in ("min", "max")]
+    """The number of rows, and by column the witnesses that aggregates can find.
+
+    `n_rows` is known if all the target's values are, which may leave nothing to ask.
+    """
+    ranged = numbers if n_rows is None else numbers[1:]
+    asked = [(i, f"{end}(v{i})") for i in ranged for end in ("min", "max")]
     for i in (*features, *numbers[1:]):
         tests = [f"v{i} = {marker}" for marker in _markers(store, i)]
         if store.fields[i].storage == "timestamp":
             tests.append(f"v{i} % {DAY} <> 0")
         asked += [(i, f"max(CASE WHEN {test} THEN v{i} END)") for test in tests]
-    counts = ["count(*)", f"count(v{numbers[-1]})"]
-    n_rows, n_weights, *values = store.one_row(counts + [a for _, a in asked], rows)
     witnesses: dict[int, list[Any]] = {i: [] for i in (*features, *numbers)}
+    if n_rows is not None and not asked:
+        return n_rows, witnesses
+    counts = ["count(*)", f"count(v{numbers[-1]})"]
+    n_counted, n_weights, *values = store.one_row(counts + [a for _, a in asked], rows)
     for (index, _), value in zip(asked, values, strict=True):
         witnesses[index] += [value] * (value is not None)
-    witnesses[numbers[-1]] += [None] * (n_weights < n_rows)
-    return n_rows, witnesses
+    witnesses[numbers[-1]] += [None] * (n_weights < n_counted)
+    return n_counted, witnesses
+
+
+def _unsampled(sampled: Any, values: Any, counts: Array) -> list[Any]:
+    """The values that the sample lacks, and one that shows a column to be no identifier."""
+    new: list[Any] = values.filter(pc.invert(pc.is_in(values, sampled))).to_pylist()
+    is_unique = pc.count_distinct(sampled) == pc.count(sampled)
+    if is_unique and counts.max(initial=0) > 1:
+        new.append(values[int(counts.argmax())].as_py())
+    return new
 
 
 def _with_witnesses(
@@ -201,10 +230,7 @@ def _with_witnesses(
     numbers: Sequence[int],
 ) -> Table:
     """Columns are filled up with gaps, but the target and the weight with a value."""
-    new = {}
-    for index, sampled in sample.items():
-        values = pc.unique(pa.array(witnesses[index], sampled.type))
-        new[index] = values.filter(pc.invert(pc.is_in(values, sampled)))
+    new = {i: pa.array(witnesses[i], sampled.type) for i, sampled in sample.items()}
     n_new, columns = max(map(len, new.values())), {}
     for index, sampled in sample.items():
         filler = sampled[0] if index in numbers else pa.scalar(None, sampled.type)
