@@ -6,7 +6,7 @@ import numpy as np
 
 from rulegen.learn.kernels import slots
 from rulegen.learn.kernels.candidates import Search
-from rulegen.learn.kernels.layout import MULTIWAY, SUMS, Level
+from rulegen.learn.kernels.layout import MULTIWAY, SHARED, SUMS, Level
 from rulegen.learn.presort import Presorted
 from rulegen.learn.recipe import Recipe
 from rulegen.learn.sharing import share_slots
@@ -70,7 +70,7 @@ class Frontier:
 
         in_parallel(assign, tasks, self._threads)
         first_copy = None
-        if policy.shares_missing:
+        if policy.shares_missing and (n_children.max() > 2 or SHARED in child_of):
             cells = max(MAX_SHARED_CELLS, 4 * len(root.entries))
             most = cells * n_slots // max(1, len(strips.entries))
             level, child_of, first_copy = share_slots(

@@ -6,7 +6,9 @@ of about sqrt(n) entries, then opens only the blocks that could hold a better on
 
 import math
 
-from rulegen.jit import routine
+import numpy as np
+
+from rulegen.jit import inlined, routine
 from rulegen.learn.kernels.buckets import (
     KEY,
     START,
@@ -17,7 +19,7 @@ from rulegen.learn.kernels.buckets import (
     copy,
     fill_buckets,
 )
-from rulegen.learn.kernels.criteria import gain_ceiling
+from rulegen.learn.kernels.criteria import SLACK, gain_ceiling
 from rulegen.learn.kernels.layout import (
     COUNT,
     GAIN,
@@ -27,6 +29,7 @@ from rulegen.learn.kernels.layout import (
     SIDE,
     WEIGHT,
     Policy,
+    key_of,
 )
 from rulegen.routes import Array
 
@@ -68,13 +71,21 @@ def best_threshold(
                 first, last = i, i + 1
                 if opening:
                     bar = max(to_beat, best[GAIN]) - 2 * tolerance
-                    if extents[i, START] == extents[i, STOP] or not (
-                        policy.release_8  # its penalty counts every possible cut
-                        or gain_ceiling(left, buckets[i], total, policy) >= bar
+                    start, stop = extents[i, START], extents[i, STOP]
+                    if start == stop or (
+                        gain_ceiling(left, buckets[i], total, policy) < bar
+                        and _pass_over(
+                            entries[start:stop],
+                            left,
+                            buckets[i],
+                            total,
+                            least,
+                            policy,
+                            best,
+                        )
                     ):
                         add(left, buckets[i], 1.0)
                         continue
-                    start, stop = extents[i, START], extents[i, STOP]
                     first = n
                     last = fill_buckets(
                         entries,
@@ -99,3 +110,29 @@ def best_threshold(
         best[GAIN] -= math.log(best[N_TRIED])
         if best[GAIN] <= tolerance:
             best[SCORE] = -1.0
+
+
+@inlined
+def _pass_over(
+    run: Array,
+    left: Array,
+    block: Array,
+    total: Array,
+    least: float,
+    policy: Policy,
+    best: Array,
+) -> bool:
+    """Whether a block with no winning cut can stay shut.
+
+    C4.5's penalty counts every cut that is allowed, so all of the block's must be.
+    """
+    if not policy.release_8:
+        return True
+    lightest = min(left[WEIGHT], total[WEIGHT] - left[WEIGHT] - block[WEIGHT])
+    if lightest < max(least, policy.min_weight) + SLACK:
+        return False
+    n_cuts = 0
+    for i in range(len(run) - 1):
+        n_cuts += key_of(run[i]) != key_of(run[np.uint64(i + 1)])
+    best[N_TRIED] += n_cuts
+    return True
