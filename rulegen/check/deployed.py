@@ -11,6 +11,7 @@ from itertools import zip_longest
 
 from rulegen.emit.python import to_python
 from rulegen.emit.sql.compile import read_header, to_sql
+from rulegen.emit.sql.size import split_setting
 from rulegen.table.table import quoted
 from rulegen.tree.model import TreeModel
 from rulegen.tree.storage import fingerprint
@@ -66,6 +67,6 @@ def _python_words(text: str) -> list[str]:
 
 
 def _sql_words(text: str) -> list[str]:
-    """Without comments, layout and a closing semicolon."""
-    words = [word for word in _SQL_WORD.findall(text) if word]
+    """Without comments, layout, a setting for its size and a closing semicolon."""
+    words = [word for word in _SQL_WORD.findall(split_setting(text)[1]) if word]
     return words[:-1] if words[-1:] == [";"] else words

@@ -5,13 +5,14 @@ from dataclasses import replace
 import pytest
 import sqlglot
 
+from rulegen.check.deployed import sql_faults
 from rulegen.emit.sql.compile import to_sql
 from rulegen.emit.sql.dialects import DIALECTS
 from rulegen.errors import RulegenError
 from rulegen.options.sql import DIALECT_NAMES, SqlOptions
 from rulegen.tree.combine import Combine
 from tests.ensembles.oracle import answers, rows_of
-from tests.sql.trips import lookup, usable_names
+from tests.sql.trips import FLOAT32, ladder, lookup, make_table, scored, usable_names
 from tests.support import ENSEMBLES, random_ensemble
 
 
@@ -92,13 +93,18 @@ def test_the_form_for_huge_models(site_of, monkeypatch, dialect):
 
 
 @pytest.fixture(params=[name for name, d in DIALECTS.items() if d.formulas.walk])
-def walking(request, site_of, monkeypatch):
-    """An engine for which every ensemble is written as lists."""
+def walking_site(request, site_of, monkeypatch):
+    """A site for which every ensemble is written as lists."""
     site, whole = site_of(request.param), DIALECTS[request.param]
     walk = replace(whole.formulas.walk, from_leaves=0)
     formulas = replace(whole.formulas, walk=walk)
     monkeypatch.setitem(DIALECTS, site.dialect, replace(whole, formulas=formulas))
-    with site.open() as engine:
+    return site
+
+
+@pytest.fixture
+def walking(walking_site):
+    with walking_site.open() as engine:
         yield engine
 
 
@@ -123,12 +129,29 @@ def test_lists_keep_the_order_of_addition(walking, kind, splits):
     assert_agrees(walking, model, rows_of(model, 20), value)
 
 
-@pytest.mark.parametrize("table", [None, "t"])
-def test_clickhouse_is_told_to_make_room(site_of, table):
+@pytest.mark.parametrize(
+    ("type_name", "expected"),
+    [("float32", [0.3, 0.5, 0.5]), ("DECIMAL(10, 2)", [0.1, 0.3, 0.5])],
+)
+def test_lists_widen_numbers_as_cases_do(walking_site, type_name, expected):
+    site, model = walking_site, ladder([0.1, 0.3])
+    model = replace(model, trees=model.trees * 2, combine=Combine("mean"))
+    type_name = FLOAT32[site.dialect] if type_name == "float32" else type_name
+    table = make_table(site, type_name, ["0.1", "0.3", "7"])
+    assert scored(site, model, table, "prediction") == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "oversize", "start"),
+    [(None, False, "/*"), ("t", False, "SET"), ("t", True, "/*")],
+)
+def test_clickhouse_is_told_to_make_room(site_of, table, oversize, start):
     model = random_ensemble("sum", n_trees=400, splits=80, kinds=["number"])
-    first = to_sql(model, SqlOptions("clickhouse", table)).partition("\n")[0]
+    sql = to_sql(model, SqlOptions("clickhouse", table, oversize=oversize))
+    assert not sql_faults(sql, model)
+    first = sql.partition("\n")[0]
     assert "SET max_query_size = 2097152;" in first
-    assert first.startswith("SET" if table else "/*")
+    assert first.startswith(start)
     site = site_of("clickhouse")
     try:
         assert_agrees(site, model, rows_of(model, 20), "prediction", table=table)

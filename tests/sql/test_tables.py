@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import count
 
 import pytest
 
@@ -13,14 +12,11 @@ from rulegen.errors import RulegenError
 from rulegen.options.sql import SqlOptions
 from rulegen.tree.columns import Column
 from rulegen.tree.dates import to_units
-from tests.sql.trips import ladder, lookup, switch
+from tests.sql.trips import FLOAT32, ladder, lookup, make_table, scored, switch
 from tests.support import big_model, random_model
 
-_NAMES = (f"t{n}" for n in count())
 TEXT = {"spark": "STRING", "clickhouse": "Nullable(String)", "mysql": "VARCHAR(40)"}
 DOUBLE = {"postgres": "float8"}
-FLOAT32 = {"duckdb": "FLOAT", "postgres": "real", "mysql": "FLOAT", "spark": "FLOAT"}
-FLOAT32 |= {"clickhouse": "Float32"}
 LOOSE = {
     "sqlite": ["TEXT COLLATE NOCASE", "TEXT COLLATE RTRIM"],
     "duckdb": ["VARCHAR COLLATE NOCASE.NOACCENT", "ENUM ('abc', 'ABC', 'abc ', 'àbc')"],
@@ -35,25 +31,6 @@ POSTGRES_TYPES = (
     "CREATE EXTENSION citext",
     "CREATE TYPE letters AS ENUM ('abc', 'ABC', 'abc ', 'àbc')",
 )
-
-
-def make_table(site, type_name, literals):
-    """A new table of a row number n and a column x."""
-    name = next(_NAMES)
-    storage = {"clickhouse": " ENGINE = Memory", "spark": " USING parquet"}
-    rows = ", ".join(f"({n}, {literal})" for n, literal in enumerate(literals))
-    site.execute(
-        f"CREATE TABLE {name} (n INTEGER, x {type_name}){storage.get(site.dialect, '')}",
-        f"INSERT INTO {name} VALUES {rows}",
-    )
-    return name
-
-
-def scored(site, model, table, value="rule"):
-    sql = to_sql(model, SqlOptions(site.dialect, value=value))
-    with site.open() as engine:
-        batches = engine.fetch(f"SELECT {sql} FROM {table} ORDER BY n")
-        return [answer for rows in batches for (answer,) in rows]
 
 
 def advice(site, model, table):

@@ -1,6 +1,7 @@
 """The round trip: generated SQL, run in an engine, against a plain walk down the tree."""
 
 import math
+from itertools import count
 
 from rulegen.check.probes import probe_rows
 from rulegen.emit.sql.compile import to_sql
@@ -16,6 +17,9 @@ REFUSED_NAMES = {
     "mysql": {"😀", "😁", "trail ", "cr\rlf\r\n", "tab\t"},
     "spark": {"${x}"},
 }
+FLOAT32 = {"duckdb": "FLOAT", "postgres": "real", "mysql": "FLOAT", "spark": "FLOAT"}
+FLOAT32 |= {"clickhouse": "Float32"}
+_NAMES = (f"t{n}" for n in count())
 
 
 def usable_names(dialect):
@@ -53,6 +57,25 @@ def differences(engine, model, rows=None, value="rule", sql=None, **options):
         # SQLite and MySQL give a boolean as 0 or 1.
         if answer != right or not isinstance(right, type(answer))
     ]
+
+
+def make_table(site, type_name, literals):
+    """A new table of a row number n and a column x."""
+    name = next(_NAMES)
+    storage = {"clickhouse": " ENGINE = Memory", "spark": " USING parquet"}
+    rows = ", ".join(f"({n}, {literal})" for n, literal in enumerate(literals))
+    site.execute(
+        f"CREATE TABLE {name} (n INTEGER, x {type_name}){storage.get(site.dialect, '')}",
+        f"INSERT INTO {name} VALUES {rows}",
+    )
+    return name
+
+
+def scored(site, model, table, value="rule"):
+    sql = to_sql(model, SqlOptions(site.dialect, value=value))
+    with site.open() as engine:
+        batches = engine.fetch(f"SELECT {sql} FROM {table} ORDER BY n")
+        return [answer for rows in batches for (answer,) in rows]
 
 
 def regression(column, nodes):

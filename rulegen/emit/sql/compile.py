@@ -46,7 +46,9 @@ def to_sql(model: TreeModel, options: SqlOptions) -> str:
         if walk is None:
             raise too_long(text, dialect)
     text = _written(model, options, is_walked=True)
-    return with_room(text, dialect, is_statement=options.table is not None)
+    # With --oversize the user has made room, and may send one statement at a time.
+    is_statement = options.table is not None and not options.oversize
+    return with_room(text, dialect, is_statement=is_statement)
 
 
 def _written(model: TreeModel, options: SqlOptions, *, is_walked: bool) -> str:

@@ -83,12 +83,17 @@ class Numbers:
     # A number, or the text of one, as a double and as a 64-bit integer.
     to_double: str = "CAST({0} AS DOUBLE PRECISION)"
     to_integer: str = "CAST({0} AS BIGINT)"
+    # A number as a double, where `to_double` would go by its printed digits.
+    widened: str | None = None
     # A threshold {0} in a model with thousands of them.
     among_many: str = "{0}"
     # A regular expression that finds the engine's name for a 32-bit float, in capitals.
     float32: str | None = None
     # None where a column cannot hold NaN.
     nan: Nan | None = None
+
+    def widen(self, number: str) -> str:
+        return (self.widened or self.to_double).format(number)
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ class Operand:
         left = self.compared()
         # Some engines compare a 64-bit integer exactly, where the model rounds it first.
         if abs(threshold) >= numbers.EXACT_INTEGERS and not self.is_cleaned:
-            left = self.dialect.numbers.to_double.format(left)
+            left = self.dialect.numbers.widen(left)
         syntax = self.dialect.numbers
         right = numbers.threshold(threshold, syntax)
         return left, syntax.among_many.format(right) if self.is_among_many else right
@@ -94,7 +94,7 @@ class Operand:
         """An ordered value in the units of its thresholds."""
         value = self.compared()
         units = value if self.is_numeric else self.moments.units.format(value)
-        return self.dialect.numbers.to_double.format(units)
+        return self.dialect.numbers.widen(units)
 
     def literals(self, value: Category) -> list[str]:
         """What `compared` may be, for a row that holds this category."""

@@ -115,7 +115,7 @@ class WalkedSums:
         column, form = wanted
         operand, is_missing = self._operands[column], MissingSplit(column)
         if form == "code":
-            return self._dialect.numbers.to_double.format(self._code(column))
+            return self._dialect.numbers.widen(self._code(column))
         if form == "missing":
             return self._choice(is_missing, "1e0", "0e0")
         end = self._walk.infinity.format("-" if form == "first" else "")

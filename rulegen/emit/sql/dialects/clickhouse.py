@@ -24,6 +24,7 @@ DIALECT = Dialect(
         result="{0}",
         to_double="toFloat64(TRIM(toString({0})))",
         to_integer="toInt64(TRIM(toString({0})))",
+        widened="toFloat64({0})",
         nan=Nan(
             "isNaN(toFloat64({0}))",
             "NOT isNaN(toFloat64({0}))",
