@@ -5,8 +5,9 @@ module takes over: it is slower, but it knows line numbers and sees an unclosed 
 """
 
 import csv
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -25,6 +26,7 @@ from rulegen.table.table import Habits, Table
 
 # The least likely to be inside a cell comes first.
 _SEPARATORS = "\t;|,"
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 # Arrow reads this many bytes at a time, and as many again for each _WIDE columns, as
 # every column of every block costs some microseconds.
 _BLOCK, _WIDE = 1 << 21, 1000
@@ -36,7 +38,7 @@ def read_delimited(
     """`local` is in UTF-8."""
     csv.field_size_limit(2**31 - 1)
     skip = reading.skip_rows or 0
-    file = _Delimited(local, reading.separator or _separator(local, skip), skip)
+    file = _Delimited(local, reading.separator or _separator(local, reading), skip)
     head = list(islice(file.records(), HEAD))
     layout = find_layout(head, reading, local.name, "line")
     cells = [cell for line, row in head if line > layout.end for cell in row[:HEAD]]
@@ -133,19 +135,31 @@ def _is_regular(column: Any) -> bool:
     return not (b"\n" in text or b"\r" in text or (b'"' in text and b' "' in text))
 
 
-def _separator(local: LocalFile, skip: int) -> str:
+def _separator(local: LocalFile, reading: Reading) -> str:
     """The mark that makes the best table of the first lines."""
+    skip = reading.skip_rows or 0
     head = list(islice(lines(local), skip, skip + HEAD))
-
-    def merit(mark: str) -> tuple[float, int, int]:
-        rows = list(
-            filter(None, csv.reader(head, delimiter=mark, skipinitialspace=True))
-        )
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        quotes = sum("".join(row).count('"') for row in rows)
-        # It splits the most rows (the header too, unlike a decimal comma), leaves the
-        # fewest quotes inside cells, and gives the most rows one width.
-        return widths.total() / len(rows), -quotes, max(widths.values(), default=0)
-
     marks = [m for m in _SEPARATORS if m == "," or any(m in line for line in head)]
-    return max(marks, key=merit) if len(marks) > 1 else ","
+    if len(marks) == 1:
+        return ","
+    return max(marks, key=lambda mark: _merit(head, mark, reading.names))
+
+
+def _merit(
+    head: list[str], mark: str, names: Sequence[str] | None
+) -> tuple[float, ...]:
+    """Each figure breaks the ties of those before it."""
+    rows = list(filter(None, csv.reader(head, delimiter=mark, skipinitialspace=True)))
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    cells = [cell for row in rows for cell in row[:HEAD]]
+    n_named = len(names or ())
+    n_fitting = sum(len(row) >= n_named and not any(row[n_named:]) for row in rows)
+    return (
+        n_named > 0 and 2 * n_fitting > len(rows),
+        # A separator splits the header too, unlike a decimal comma.
+        widths.total() / len(rows),
+        # A mark inside quotes would part them.
+        -sum(cell.count('"') % 2 for cell in cells),
+        max(widths.values(), default=0),
+        sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) / len(cells),
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pyarrow.compute as pc
@@ -11,41 +12,54 @@ from rulegen.table.cells import Cells, Floats, Numbers, Text
 from rulegen.table.table import Table, loosely
 
 _HEADINGS = ("total", "totals", "grand total", "sum", "合计", "总计")
+# A number is not the sum of this many others, all of one sign, by chance.
+_MANY_TERMS = 5
 
 
 def without_totals(
     batches: Iterable[Table], again: Callable[[], Iterable[Table]]
 ) -> Iterator[Table]:
-    """Without a last row that is headed "Total" and holds the sum of some column.
+    """Without a last row that is headed "Total" and holds sums of the other rows.
 
     `again` reads the file anew. Only a file with such a heading is read twice.
     """
-    n_rows, totals_row = 0, None
+    n_rows, totals_row = 0, cache(lambda heading: _totals_row(again(), heading))
     for table in batches:
         n_rows += table.n_rows
-        if table.n_rows and table.names and _heading(table) in _HEADINGS:
-            if totals_row is None:
-                totals_row = _totals_row(again())
-            if totals_row == n_rows:
+        if table.n_rows and len(table.names) > 1:
+            heading = table.arrow.column(0)[-1]
+            is_headed = loosely(str(heading)).rstrip(":：") in _HEADINGS
+            if is_headed and totals_row(heading.as_py()) == n_rows:
                 table = _without_last(table)
         yield table
 
 
-def _heading(table: Table) -> str:
-    return loosely(str(table.arrow.column(0)[-1])).rstrip(":：")
-
-
-def _totals_row(batches: Iterable[Table]) -> int:
-    """The number of the last row if it holds a sum of two or more numbers, or else 0."""
-    n_rows, sums, terms, last = 0, np.zeros(1), np.zeros(1), np.zeros(1)
+def _totals_row(batches: Iterable[Table], heading: str) -> int:
+    """The number of the last row if it holds totals, or else 0."""
+    n_rows = n_headed = 0
+    tallies = last = np.zeros(1)
     for table in batches:
-        if table.n_rows and len(table.names) > 1:
-            n_rows += table.n_rows
+        n_rows += table.n_rows
+        n_headed += table.arrow.column(0).to_pylist().count(heading)
+        if n_headed > 1:  # an ordinary category
+            return 0
+        if table.n_rows:
             columns = (_numbers(table.cells(i)) for i in range(1, len(table.names)))
-            found = np.array([(x.sum(1), (x != 0).sum(1), x[:, -1]) for x in columns])
-            sums, terms, last = sums + found[:, 0], terms + found[:, 1], found[:, 2]
-    is_sum = np.isclose(sums - last, last, rtol=1e-3, atol=0) & (terms > 2)
-    return n_rows if (is_sum & (last != 0)).any() else 0
+            found = np.stack([_tallies(numbers) for numbers in columns], axis=1)
+            tallies, last = tallies + found[:-1], found[-1]
+    sums, n_positive, n_negative = tallies
+    n_terms, is_filled = n_positive + n_negative - 1, last != 0
+    is_sum = np.isclose(sums - last, last, rtol=1e-3, atol=0) & is_filled
+    is_sum &= n_terms > 1
+    is_telling = is_sum & (n_terms >= _MANY_TERMS) & (n_positive * n_negative == 0)
+    are_most = 2 * is_sum.any(1).sum() > is_filled.any(1).sum()
+    return n_rows if are_most or is_telling.any() else 0
+
+
+def _tallies(numbers: Floats) -> Floats:
+    """By decimal mark: the sum, how many are above and below 0, and the last."""
+    signs = (numbers > 0).sum(1), (numbers < 0).sum(1)
+    return np.array([numbers.sum(1), *signs, numbers[:, -1]])
 
 
 def _numbers(cells: Cells) -> Floats:

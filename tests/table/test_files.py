@@ -278,12 +278,31 @@ def test_whatever_csv_writes_is_read_back(rows, separator):
         ('id,"lat;lon"\n1,"3;4"\n', ["1", "3;4"]),
         ("id,genres\n1,A|B|C\n2,A|B|C\n", ["2", "A|B|C"]),
         ("a|b,y\nA|B|C,1\nA|B|C|D,2\n", ["A|B|C|D", "2"]),
+        ("city|state,age,y\nAlbany|NY,31,no\n", ["Albany|NY", "31", "no"]),
+        ("lat;lon,age,y\n1.5;2.5,31,1\n", ["1.5;2.5", "31", "1"]),
+        ("Weight, kg;Price, EUR\n1,5;2,5\n", ["1,5", "2,5"]),
         ('text\n"a;b"\n"c;d"\n', ["c;d"]),
     ],
 )
 def test_a_mark_inside_cells_is_not_the_separator(text, last_row, file):
     table = load(file(text), Reading())
     assert list(table.arrow.to_pylist()[-1].values()) == last_row
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator"),
+    [
+        (["Albany|NY", "old", "no"], ","),
+        (["1", '{"a": 1, "b": 2, "c": "x"}', "no"], "\t"),
+        (["1,5", "2,5"], ";"),
+        (["1,5", "2,5", "no"], ";"),
+    ],
+)
+@pytest.mark.parametrize("n_trailing", [0, 1])
+def test_the_separator_of_a_file_without_a_header(cells, separator, n_trailing, file):
+    path = file((separator.join(cells + [""] * n_trailing) + "\n") * 3)
+    table = load(path, Reading(names=list("abc")[: len(cells)]))
+    assert list(table.arrow.to_pylist()[-1].values()) == cells
 
 
 def test_reading_files_does_not_import_pandas(file):

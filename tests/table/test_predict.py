@@ -111,10 +111,11 @@ def test_batches_share_what_the_first_settled(run, file, small_batches):
 
 
 @pytest.mark.parametrize(
-    ("footer", "n_rows"), [('Total,"1,500.0"', 600), ("Total,7", 601), ("c,1500", 601)]
+    ("footer", "n_rows"),
+    [('Total,"1,500.0"', 600), ("Total,7", 601), ("c,1500", 601), ("Sum,1500", 601)],
 )
 def test_a_last_row_of_totals_is_not_scored(footer, n_rows, run, file, small_batches):
-    result = run(file("z,x\n" + "Total,2\nTotal,3\n" * 300 + footer + "\n"))
+    result = run(file("z,x\n" + "Sum,2\nSum,3\n" * 300 + footer + "\n"))
     assert len(result.stdout.splitlines()) == 1 + n_rows
     assert ("line 602, which holds totals" in result.stderr) == (n_rows == 600)
 

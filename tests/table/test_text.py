@@ -234,6 +234,16 @@ def test_a_row_of_totals_is_not_learnt_from(footer, kept, file):
     assert ("line 4" in said(dataset)) == (kept == 2)
 
 
+@pytest.mark.parametrize(
+    ("terms", "is_left_out"),
+    [([1, 1, 0, 0, 0, 0], False), ([1, -1, 1, -1, 1, 1], False), ([1] * 6, True)],
+)
+def test_one_sum_among_other_numbers_must_be_no_accident(terms, is_left_out, file):
+    rows = "".join(f"firm {n},{term},{n + 20},{n}\n" for n, term in enumerate(terms))
+    dataset = training(file(f"firm,x,z,y\n{rows}Total,{sum(terms)},22.5,3\n"))
+    assert len(dataset.target) == 7 - is_left_out
+
+
 @given(st.text("0123456789+-.eEinfatyINx_ ()", max_size=6) | st.just("infinity"))
 @settings(max_examples=1000)
 def test_a_plain_number_is_the_same_with_or_without_a_word_beside_it(cell):
