@@ -91,7 +91,9 @@ def _read(learner: Json, given: Given, stops_early: bool) -> Source:
             "XGBoost takes them as missing, convert it in Python with that as `data`."
         )
     inputs = _inputs(model, names, n_features, given)
-    weights = _single(booster.get("weight_drop") or [1.0] * len(trees))
+    # Dropout's weights stand beside the model in XGBoost 3.2, and inside it in 3.4.
+    dropped = model.get("weight_drop") or booster.get("weight_drop")
+    weights = _single(dropped or [1.0] * len(trees))
     types = learner.get("feature_types", ())
     return Source(
         n_features,

@@ -80,6 +80,21 @@ def test_xgboost(task, options):
     assert_agrees(fitted, FRAME, tolerance=SINGLE)
 
 
+def test_xgboosts_dropout_in_the_layout_of_each_version():
+    fitted = xgb("number", booster="dart", rate_drop=0.5).fit(FRAME, TARGETS["number"])
+    document = json.loads(fitted.get_booster().save_raw("json"))
+    saved = document["learner"]["gradient_booster"]
+    model = saved.get("gbtree", saved)["model"]
+    weights = {"weight_drop": saved.get("weight_drop") or model.pop("weight_drop")}
+    for booster in (
+        {"name": "dart", "gbtree": {"name": "gbtree", "model": model}, **weights},
+        {"name": "gbtree", "model": model | weights},
+    ):
+        document["learner"]["gradient_booster"] = booster
+        found = rulegen.convert(document, FRAME).predict(FRAME)
+        np.testing.assert_allclose(found, fitted.predict(FRAME), rtol=1e-4, atol=1e-5)
+
+
 def test_xgboost_with_pruned_nodes():
     fitted = xgb(tree_method="exact", gamma=5, enable_categorical=False)
     fitted.fit(FRAME[NUMBERS], TARGETS["number"])
