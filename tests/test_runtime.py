@@ -73,6 +73,8 @@ def test_kernels_are_cached_wherever_they_can_be(tmp_path):
     # As in an image that was built with a first run, and is then mounted read-only.
     set_writable(site, True)
     assert python(PREDICT, site, no_home) == ["compiled", rule, "True"]
+    # An uninstall must leave no folder that Python would take for the package.
+    assert not list((site / "rulegen").rglob("*.nb?"))
     set_writable(site, False)
     assert python(PREDICT, site, no_home) == [rule, "False"]
     set_writable(site, True)

@@ -54,18 +54,33 @@ def announcing(
 
 
 _PLACES = caching.CacheImpl._locator_classes
-_BESIDE_SOURCE: Any = next(place for place in _PLACES if "InTree" in place.__name__)
+_IN_TREE: Any = next(place for place in _PLACES if "InTree" in place.__name__)
 
 
-class _ReadOnly(_BESIDE_SOURCE):  # type: ignore[misc]
-    """The last resort: what was cached in the package before it became read-only."""
+class _BesidePackage(_IN_TREE):  # type: ignore[misc]
+    """Not inside it, as numba would have it. Uninstalling would leave the cache's folders
+    there, which Python takes for the package, and prefers to an editable install.
+    """
+
+    def __init__(self, function: Any, source: str) -> None:
+        super().__init__(function, source)
+        package = function.__module__.split(".")[:-1]
+        site = Path(source).absolute().parents[len(package)]
+        self._cache_path = str(site.joinpath("__pycache__", *package))
+
+
+class _ReadOnly(_BesidePackage):
+    """The last resort: what was cached there before it became read-only."""
 
     def ensure_cache_path(self) -> None:
         pass
 
 
 class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = [*_PLACES, _ReadOnly]
+    _locator_classes = [
+        *(_BesidePackage if place is _IN_TREE else place for place in _PLACES),
+        _ReadOnly,
+    ]
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]

@@ -65,9 +65,8 @@ def _chain(
             n_chained += 1
             if links[node, COLUMN] < 0:
                 break
-            first, at_zero = links[node, FIRST], child_of(
-                links, thresholds, table, node, 0.0
-            )
+            first = links[node, FIRST]
+            at_zero = child_of(links, thresholds, table, node, 0.0)
             for child in range(first, first + links[node, N_CHILDREN]):
                 if child != at_zero:
                     heads[n_heads] = child
