@@ -60,7 +60,7 @@ class Coded:
         """`factors` are the weights of the classes."""
         self.store, self.bins, self.has_shares = store, bins, has_shares
         self._survey = survey
-        self.bits = max(len(each.values) for each in bins).bit_length()
+        self.bits = max(1, *(len(each.values) for each in bins)).bit_length()
         word, slot = np.divmod(np.arange(len(bins)), _WORD_BITS // self.bits)
         # By column: its word, and how far it is shifted there.
         self.words, self.shifts = word.tolist(), (slot * self.bits).tolist()

@@ -118,6 +118,8 @@ class Provenance:
 
     cleanings: dict[str, Cleaning] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # The rows that were left out for want of a target.
+    n_unlabelled: int = 0
 
 
 class Store(Source):

@@ -25,14 +25,16 @@ from rulegen.pushdown.duck import DuckStore
 from rulegen.pushdown.source import Provenance, Report, Source, Store
 from rulegen.pushdown.survey import roles
 from rulegen.routes import Array
-from rulegen.table.arrow import from_numpy, to_numpy
+from rulegen.table.arrow import among, from_numpy, to_numpy
 from rulegen.table.cells import EXACT, Cleaning, Instants, Numbers, Text, Typed, Values
 from rulegen.table.interpret import as_column
 from rulegen.table.kinds import typed
-from rulegen.table.table import Site, Table
+from rulegen.table.opening import explained
+from rulegen.table.table import Site, Table, counted
 from rulegen.table.text import Written
-from rulegen.threads import in_parallel, n_threads
+from rulegen.threads import in_parallel
 from rulegen.tree.columns import Column
+from rulegen.tree.markers import MARKERS
 
 MAX_DISTINCT = 50_000
 # The rules for stray cells weigh rows. They are shown at most about this many.
@@ -145,56 +147,63 @@ def staged(
     used = [target_index] if weight is None else [target_index, weight]
     used += (plan.inputs[position] for position in plan.positions)
     converters = [_Converter(index, index in categorical, source) for index in used]
-    threads, notes, n_rows = n_threads(None), list[str](), 0
+    provenance, n_rows = Provenance(), 0
     for table in chain([header], batches):
-        in_parallel(methodcaller("gather", table), converters, threads)
-        notes += table.notes
+        labelled = _labelled(table, target_index, source.reading)
+        in_parallel(methodcaller("gather", labelled), converters, table.threads)
+        provenance.notes += (n for n in table.notes if n not in provenance.notes)
+        provenance.n_unlabelled += table.n_rows - labelled.n_rows
         n_rows += table.n_rows
-        report(f"reading, {n_rows:,} rows")
+        report(f"reading, {counted(n_rows, 'row')}")
     if not n_rows:
         raise RulegenError(f"{source.title} has no rows to learn from.")
-    notes = list(dict.fromkeys(notes))
+    if n_rows == provenance.n_unlabelled:
+        site = Site(header, header.names[target_index], [])
+        raise site.error("the target is missing in every row.")
     for converter in converters:
-        converter.settle(header, notes)
+        converter.settle(header, provenance.notes)
 
     with tempfile.TemporaryDirectory(prefix="rulegen-") as folder:
         path = Path(folder, "typed.parquet")
-        _write(path, source, converters, report, n_rows)
-        with closing(
-            DuckStore(source.title, Reading(names=tuple(header.names)))
-        ) as store:
-            cleanings = {header.names[each.index]: each.cleaning for each in converters}
-            store.provenance = Provenance(cleanings, notes)
+        with explained(source.title):
+            _write(path, _converted(source, converters, report, n_rows))
+        provenance.cleanings = {header.names[c.index]: c.cleaning for c in converters}
+        reading = Reading(names=tuple(header.names))
+        with closing(DuckStore(source.title, reading)) as store:
+            store.provenance = provenance
             yield store.of_parquet([str(path)], in_folders=False)
 
 
-def _write(
-    path: Path,
-    source: Source,
-    converters: Sequence[_Converter],
-    report: Report,
-    n_rows: int,
-) -> None:
+def _labelled(table: Table, target: int, reading: Reading) -> Table:
+    """Without the rows that lack a target whatever its kind. A footer is often one."""
+    text = table.cells(target)
+    assert isinstance(text, Text)
+    usual = frozenset() if reading.keep_markers else MARKERS - {"NA"}
+    gaps = among(pc.utf8_trim(text.distinct, " "), usual.union(reading.missing, [""]))
+    return table.take(~gaps.take(text.codes)) if gaps.any() else table
+
+
+def _converted(
+    source: Source, converters: Sequence[_Converter], report: Report, n_rows: int
+) -> Iterator[Any]:
     """Every column keeps its place. Those that are not used are empty."""
-
-    def parts() -> Iterator[Any]:
-        done = 0
-        for table in source.batches():
+    done = 0
+    for batch in source.batches():
+        table = _labelled(batch, converters[0].index, source.reading)
+        if table.n_rows:
             columns = [pa.nulls(table.n_rows, pa.bool_())] * len(table.names)
-            if table.n_rows:
-                found = in_parallel(
-                    methodcaller("convert", table), converters, n_threads(None)
-                )
-                for converter, values in zip(converters, found, strict=True):
-                    columns[converter.index] = values
-                yield pa.table(columns, list(map(str, range(len(columns)))))
-            done += table.n_rows
-            report(f"converting, {done / n_rows:.0%}")
+            found = in_parallel(
+                methodcaller("convert", table), converters, table.threads
+            )
+            for converter, values in zip(converters, found, strict=True):
+                columns[converter.index] = values
+            yield pa.table(columns, list(map(str, range(len(columns)))))
+        done += batch.n_rows
+        report(f"converting, {done / n_rows:.0%}")
 
-    rest = parts()
-    first = next(rest)
-    with pyarrow.parquet.ParquetWriter(
-        path, first.schema, use_dictionary=False
-    ) as writer:
-        for part in chain([first], rest):
-            writer.write_table(part)
+
+def _write(path: Path, parts: Iterator[Any]) -> None:
+    first = next(parts)
+    with pyarrow.parquet.ParquetWriter(path, first.schema, use_dictionary=False) as out:
+        for part in chain([first], parts):
+            out.write_table(part)

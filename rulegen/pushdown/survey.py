@@ -258,6 +258,7 @@ def _table(store: Store, columns: dict[int, Any], n_rows: int) -> Table:
 
 def _with_provenance(store: Store, data: Dataset, n_unlabelled: int) -> Dataset:
     notes, columns = list(data.notes), data.columns
+    n_unlabelled += store.provenance.n_unlabelled if store.provenance else 0
     if n_unlabelled:
         rows = counted(n_unlabelled, "row")
         notes.insert(0, f"Left out {rows} with no {quoted(data.target_name)}.")

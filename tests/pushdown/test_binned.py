@@ -145,6 +145,39 @@ def test_a_long_tail_of_values_outside_the_sample_is_binned(duck, small_sample):
     assert_true_counts(model, table)
 
 
+def test_a_sparse_text_column_is_no_identifier_for_being_unique_in_the_sample(
+    duck, small_sample
+):
+    rows = np.arange(30_000)
+    words = pa.array((rows // 2).astype(str), mask=rows >= 6000)
+    table = pa.table({"word": words, "x": rows % 997, "y": rows < 3000})
+    assert "word" in in_place(duck.put(table), "y", max_depth=1).importances
+
+
+def test_a_very_common_row_is_not_held_out_whole(duck, small_sample):
+    rare = smooth(8000)["b"].to_numpy()
+    x = np.append(rare, np.full(12_000, 9.0))
+    table = pa.table({"x": x, "y": x + np.append(rare[::-1], np.zeros(12_000))})
+    model = in_place(duck.put(table), "y", validation=0.5, max_depth=1)
+    assert model.ir.tree.nodes[0].counts.rows == pytest.approx(10_000, abs=300)
+
+
+def test_columns_of_one_value_or_none(duck):
+    table = pa.table(
+        {
+            "none": pa.nulls(40, pa.float64()),
+            "no text": pa.nulls(40, pa.string()),
+            "one": [1.5, None] * 20,
+            "blank": ["", "", None, None] * 10,
+            "y": ["a", "b", "c", "d"] * 10,
+        }
+    )
+    for features in (["none"], table.column_names[:-1]):
+        options = {"features": features, "prune": "none"}
+        found = in_place(duck.put(table), "y", **options)
+        assert_same_tree(found, rulegen.train(table, "y", **options))
+
+
 def test_a_chain_deeper_than_any_one_query(duck):
     table = pa.table({"x": range(60), "y": ["a", "b"] * 30})
     found = in_place(duck.put(table), "y", prune="none")

@@ -1,5 +1,7 @@
 """Where no column has more values than bins, the tree is the one that memory gives."""
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 import rulegen
@@ -64,6 +66,16 @@ def test_a_pruned_tree_is_the_same_everywhere_and_in_any_order(home, duck):
 )
 def test_options(duck, options):
     compare(duck.put(TABLE), TABLE, **options)
+
+
+@pytest.mark.parametrize("name", ["duckdb", "postgres"])
+def test_many_columns_categories_and_classes(home_of, name):
+    random = np.random.default_rng(0)
+    columns = {f"x{i}": random.integers(5, size=3000) for i in range(70)}
+    codes = random.integers(1500, size=3000)
+    labels = (codes + columns["x69"]) % 40
+    table = pa.table(columns | {"code": codes.astype(str), "y": labels.astype(str)})
+    compare(home_of(name).put(table), table, target="y", max_depth=5)
 
 
 def test_a_level_too_wide_for_one_query(duck, monkeypatch):
