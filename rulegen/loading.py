@@ -14,6 +14,6 @@ def load_model(path: str | PathLike[str]) -> TreeModel:
     text = read_text(path, MAX_MODEL_BYTES)
     if path.suffix.lower() != ".tree":
         return loads(text, str(path))
-    from rulegen.tree.text.source import read_tree  # late: most models are JSON
+    from rulegen.tree.text.reader import read_tree  # late: most models are JSON
 
     return read_tree(text, str(path))

@@ -81,19 +81,15 @@ class Packing:
         places, first = self.positions[cut].tolist(), links[cut, FIRST]
         scatter(splits, places, many(ThresholdSplit, *(t.tolist() for t in tests)))
         scatter(children, places, _tuples(self.positions[first[:, None] + (0, 1)]))
-        others, positions = (
-            np.flatnonzero(is_inner & ~has_threshold),
-            self.positions.tolist(),
-        )
+        others = np.flatnonzero(is_inner & ~has_threshold)
+        positions = self.positions.tolist()
         for node, link in zip(others.tolist(), links[others].tolist(), strict=True):
             place, start = positions[node], link[FIRST]
             children[place] = tuple(positions[start : start + link[N_CHILDREN]])
-            is_category = math.isnan(thresholds[node])
-            splits[place] = (
-                self._category_split(link)
-                if is_category
-                else MissingSplit(link[COLUMN])
-            )
+            if math.isnan(thresholds[node]):
+                splits[place] = self._category_split(link)
+            else:
+                splits[place] = MissingSplit(link[COLUMN])
         return tuple(many(Node, *self._figures(), splits, children))
 
     def _category_split(self, link: list[int]) -> CategorySplit:

@@ -50,9 +50,8 @@ class Predictor:
             return self._node_outcomes, self.leaves(rows)
         n_rows, routers = rows.values.shape[0], self._routers(rows)
         threads = n_threads(None)
-        size = min(
-            max(-(-n_rows // threads), _ROWS_PER_PASS.start), _ROWS_PER_PASS.stop
-        )
+        share = math.ceil(n_rows / threads)
+        size = min(max(share, _ROWS_PER_PASS.start), _ROWS_PER_PASS.stop)
         parts = in_parallel(
             lambda start: self._sums(routers, rows.values[start : start + size]),
             range(0, n_rows or 1, size),

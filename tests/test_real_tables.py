@@ -4,11 +4,11 @@ import pytest
 from click.testing import CliRunner
 
 import rulegen
-from rulegen.check.probes import probe_rows
 from rulegen.cli.main import main
 from rulegen.options.tables import Reading
 from rulegen.table.scoring import raw_cells
 from tests.learn.tables import OPEN_CLASSIFICATION, OPEN_REGRESSION, TEXTBOOK, read
+from tests.support import probe_rows
 from tests.support.forms import in_all_forms
 
 

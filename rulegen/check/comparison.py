@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from rulegen.check.report import SHOWN, Difference, Outcome, Report
+from rulegen.check.report import SHOWN, Difference, Report, Verdict
 from rulegen.check.subjects import Answers, Batch, Subject
 from rulegen.errors import RulegenError
 from rulegen.tree.model import TreeModel
@@ -16,8 +16,8 @@ from rulegen.tree.storage import fingerprint
 class Comparison:
     def __init__(self, model: TreeModel, subjects: Iterable[Subject]) -> None:
         self._model = model
-        self.outcomes = {subject: Outcome(subject.name) for subject in subjects}
-        self._running = list(self.outcomes)
+        self.verdicts = {subject: Verdict(subject.name) for subject in subjects}
+        self._running = list(self.verdicts)
         self._rows: Counter[str] = Counter()
         self._reached = [np.zeros(len(tree.nodes), bool) for tree in model.trees]
 
@@ -29,7 +29,7 @@ class Comparison:
                 self._compare(subject, batch, subject.run(batch))
             except RulegenError as error:
                 self._running.remove(subject)
-                self.outcomes[subject].faults.append(str(error))
+                self.verdicts[subject].faults.append(str(error))
 
     def add_answers(self, subject: Subject, batch: Batch, answers: Answers) -> None:
         self._count(batch)
@@ -46,7 +46,7 @@ class Comparison:
             dict(self._rows),
             sum(int(reached.sum()) for reached in self._reached),
             self._model.n_leaves,
-            tuple(self.outcomes.values()),
+            tuple(self.verdicts.values()),
             tuple(notes),
         )
 
@@ -57,11 +57,11 @@ class Comparison:
             for i, (right, answer) in enumerate(zip(rights, found, strict=True)):
                 if not subject.is_same(output, right, answer):
                     wrong.setdefault(i, (output, right, answer))
-        outcome = self.outcomes[subject]
-        outcome.rows += len(batch.numbers)
-        outcome.n_different += len(wrong)
-        for i in sorted(wrong)[: SHOWN - len(outcome.differences)]:
-            outcome.differences.append(self._difference(batch, i, *wrong[i]))
+        verdict = self.verdicts[subject]
+        verdict.rows += len(batch.numbers)
+        verdict.n_different += len(wrong)
+        for i in sorted(wrong)[: SHOWN - len(verdict.differences)]:
+            verdict.differences.append(self._difference(batch, i, *wrong[i]))
 
     def _difference(
         self, batch: Batch, i: int, output: str, right: object, found: object

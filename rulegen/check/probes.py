@@ -12,11 +12,6 @@ from rulegen.tree.nodes import Node
 Row = dict[str, object]
 
 
-def probe_rows(model: TreeModel) -> list[Row]:
-    """Raw cells by column name: see `probes`."""
-    return list(probes(model))
-
-
 def probes(model: TreeModel) -> Iterator[Row]:
     """At each split, a row for each telling value that can get there.
 

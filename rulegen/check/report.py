@@ -28,14 +28,15 @@ class Difference:
         cells = [f"{quoted(name)}: {cell!r}" for name, cell in self.cells.items()]
         shown = cells[:_SHOWN_CELLS] + ["..."] * (len(cells) > _SHOWN_CELLS)
         rule = "" if self.rule is None else f", rule {self.rule}"
-        return (
+        text = (
             f"{self.row}{rule}: the {self.output} should be "
             f"{self.expected!r}, and the code gives {self.found!r}"
-        ) + (f"\n    {', '.join(shown)}" if shown else "")
+        )
+        return f"{text}\n    {', '.join(shown)}" if shown else text
 
 
 @dataclass
-class Outcome:
+class Verdict:
     """How one piece of code fared."""
 
     name: str
@@ -68,13 +69,13 @@ class Report:
     rows_by_source: Mapping[str, int]
     rules_reached: int
     n_rules: int
-    outcomes: tuple[Outcome, ...]
+    verdicts: tuple[Verdict, ...]
     # Code that was not run, sampling, and advice on a table's column types.
     notes: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
-        return all(outcome.ok for outcome in self.outcomes)
+        return all(verdict.ok for verdict in self.verdicts)
 
     @property
     def rows(self) -> int:
@@ -87,4 +88,4 @@ class Report:
             f"Checked model {self.fingerprint} on {rows}, which reach "
             f"{self.rules_reached:,} of {counted(self.n_rules, 'rule')}."
         )
-        return "\n".join([summary, *map(str, self.outcomes), *self.notes])
+        return "\n".join([summary, *map(str, self.verdicts), *self.notes])

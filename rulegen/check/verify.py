@@ -51,7 +51,7 @@ def verify(
         if file is not None:
             subject, faults = _deployed(model, Path(file), db, engines)
             comparison = Comparison(model, [subject])
-            comparison.outcomes[subject].faults += faults
+            comparison.verdicts[subject].faults += faults
         elif code is not None:
             comparison = Comparison(model, _given(model, code, db, engines, notes))
         else:
@@ -148,7 +148,7 @@ def _check_table(
     model: TreeModel, table: str, comparison: Comparison, batches: Batches
 ) -> list[str]:
     """Score the user's table where it is, and return advice on its column types."""
-    (sql,) = (s for s in comparison.outcomes if isinstance(s, SqlCode))
+    (sql,) = (s for s in comparison.verdicts if isinstance(s, SqlCode))
     advice = sql.engine.advise(model.columns, table)
     start = 0
     try:
@@ -161,5 +161,5 @@ def _check_table(
         if not start:
             advice.append(f"Table {table} has no rows.")
     except RulegenError as error:
-        comparison.outcomes[sql].faults.append(f"On table {table}: {error}")
+        comparison.verdicts[sql].faults.append(f"On table {table}: {error}")
     return advice

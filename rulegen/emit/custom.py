@@ -18,7 +18,7 @@ from rulegen.tree.model import TreeModel
 from rulegen.tree.storage import fingerprint
 from rulegen.tree.value_types import sentinels, value_type
 
-Record = dict[str, Any]
+Fields = dict[str, Any]
 # Jinja's name, in tracebacks, for a template that came as a string.
 _FRAME = "<template>"
 
@@ -50,7 +50,7 @@ def _unwritable(value: object) -> str:
     raise TypeError(f"{value} cannot be written as JSON")
 
 
-def _context(model: TreeModel) -> Record:
+def _context(model: TreeModel) -> Fields:
     columns = [_column(*entry) for entry in enumerate(model.columns)]
     context = {
         "model": fingerprint(model),
@@ -74,7 +74,7 @@ def _context(model: TreeModel) -> Record:
     }
 
 
-def _tree(model: TreeModel, columns: list[Record]) -> Record:
+def _tree(model: TreeModel, columns: list[Fields]) -> Fields:
     rules = {leaf: _rule(model, leaf) for leaf in model.tree.rule_numbers}
     return {
         "rules": list(rules.values()),
@@ -82,7 +82,7 @@ def _tree(model: TreeModel, columns: list[Record]) -> Record:
     }
 
 
-def _column(index: int, column: Column) -> Record:
+def _column(index: int, column: Column) -> Fields:
     return {
         "index": index,
         "name": column.name,
@@ -95,7 +95,7 @@ def _column(index: int, column: Column) -> Record:
     }
 
 
-def _rule(model: TreeModel, leaf: int) -> Record:
+def _rule(model: TreeModel, leaf: int) -> Fields:
     node = model.tree.nodes[leaf]
     return {
         "number": model.tree.rule_numbers[leaf],
@@ -105,16 +105,16 @@ def _rule(model: TreeModel, leaf: int) -> Record:
     }
 
 
-def _step(step: Step, columns: list[Record], rules: dict[int, Record]) -> Record:
-    record: Record = {"keyword": step.keyword, "level": step.level}
+def _step(step: Step, columns: list[Fields], rules: dict[int, Fields]) -> Fields:
+    fields: Fields = {"keyword": step.keyword, "level": step.level}
     if step.test is not None:
-        record |= _test(step.test, columns)
+        fields |= _test(step.test, columns)
     elif step.keyword == "return":
-        record["rule"] = rules[step.leaf]
-    return record
+        fields["rule"] = rules[step.leaf]
+    return fields
 
 
-def _test(test: Test, columns: list[Record]) -> Record:
+def _test(test: Test, columns: list[Fields]) -> Fields:
     return {
         "column": columns[test.column],
         "operator": test.operator,

@@ -37,14 +37,14 @@ _DRAW = ("lang", "depth")
 FORMATS = {
     "python": Format((".py",), _PYTHON, _PYTHON),
     "sql": Format((".sql",), _TO_SQL, _TO_SQL, (*SqlOptions.declared(),)),
-    "rules": Format((".txt",), "emit.rules:to_rules", "emit.trees:to_text", _LIST),
+    "rules": Format((".txt",), "emit.rules:to_rules", "emit.ensembles:to_text", _LIST),
     "tree": Format((".tree",), "emit.outline:to_tree", None, ("lang",)),
     "markdown": Format(
-        (".md",), "emit.rule_tables:to_markdown", "emit.trees:to_markdown", _LIST
+        (".md",), "emit.rule_tables:to_markdown", "emit.ensembles:to_markdown", _LIST
     ),
-    "csv": Format((".csv",), "emit.rule_tables:to_csv", "emit.trees:to_csv", _LIST),
+    "csv": Format((".csv",), "emit.rule_tables:to_csv", "emit.ensembles:to_csv", _LIST),
     "html": Format(
-        (".html", ".htm"), "emit.report:to_html", "emit.trees:to_html", _REPORT
+        (".html", ".htm"), "emit.report:to_html", "emit.ensembles:to_html", _REPORT
     ),
     "dot": Format((".dot", ".gv"), "emit.pictures:to_dot", None, _DRAW),
     "svg": Format((".svg",), "emit.pictures:to_svg", None, _DRAW),

@@ -1,4 +1,4 @@
-"""The tree as indented text, which `rulegen.tree.text.source` reads back."""
+"""The tree as indented text, which `rulegen.tree.text.reader` reads back."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from rulegen.emit.evidence import Evidence
 from rulegen.emit.render import render
 from rulegen.emit.review.alignment import padded, width
 from rulegen.emit.review.captions import Captions
-from rulegen.emit.review.listing import outcome
+from rulegen.emit.review.listing import summary_of
 from rulegen.errors import RulegenError
 from rulegen.options.review import ReviewOptions
 from rulegen.tree.model import TreeModel
@@ -51,7 +51,7 @@ def _lines(
     nodes, words = model.tree.nodes, wording.phrases
 
     def ending(index: int, indent: str, head: str) -> Iterator[tuple[str, str]]:
-        found = outcome(model, index, evidence)
+        found = summary_of(model, index, evidence)
         rule = captions.say["rule"].format(model.tree.rule_numbers[index]) + ": "
         first, *others = captions.lines(found)
         yield f"{indent}{head}: {found.answer_text}", rule + first

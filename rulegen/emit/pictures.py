@@ -11,7 +11,7 @@ from rulegen.emit.review import graphviz
 from rulegen.emit.review.captions import Captions
 from rulegen.emit.review.colours import Colours
 from rulegen.emit.review.graphviz import dot_string
-from rulegen.emit.review.listing import outcome
+from rulegen.emit.review.listing import summary_of
 from rulegen.emit.review.lists import cut_short
 from rulegen.emit.review.numerals import percent, rounded
 from rulegen.emit.rules import preview
@@ -121,7 +121,7 @@ class _Drawing:
         colour, figures = self._colours.of_value(node.value), self._figures(index)
         if node.split is None:
             rule = captions.say["rule"].format(numbers[index])
-            answer = captions.glance(outcome(model, index, None))
+            answer = captions.glance(summary_of(model, index, None))
             return Box(
                 f"n{index}", dot_string(f"{rule}: {answer}", *figures), colour, "rule"
             )
@@ -139,7 +139,7 @@ class _Drawing:
 
     def _figures(self, index: int) -> Iterator[str]:
         captions = self._captions
-        found = outcome(self._model, index, self._evidence)
+        found = summary_of(self._model, index, self._evidence)
         is_leaf = self._model.tree.nodes[index].split is None
         for figures, in_training in (found.training, True), (found.data, False):
             if figures is None:

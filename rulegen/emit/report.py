@@ -42,7 +42,7 @@ def to_html(
     document = Document(model, replace(review, brief=False), evidence, room=room)
     rules, say = document.rules, document.say
     colours, nodes = Colours(model), model.tree.nodes
-    answers = {r.outcome.answer_text for r in rules} if model.target.classes else ()
+    answers = {r.summary.answer_text for r in rules} if model.target.classes else ()
     script = (TEMPLATES / "review" / "report.js").read_text("utf-8")
     return render(
         "review/report.html.j2",

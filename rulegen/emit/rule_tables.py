@@ -35,11 +35,11 @@ def to_markdown(
             [_first_heading(document), *(str(r.number) for r in rules)], right=True
         ),
         _column([say["conditions"], *(_asked(rule, document) for rule in rules)]),
-        _column([say["answer"], *(rule.outcome.answer_text for rule in rules)]),
+        _column([say["answer"], *(rule.summary.answer_text for rule in rules)]),
     ]
     for column in figure_columns(rules, document.captions):
         columns.append(_column([column.heading, *column.texts()], right=True))
-    if any(doubts := [say["doubt"] * rule.outcome.in_doubt for rule in rules]):
+    if any(doubts := [say["doubt"] * rule.summary.in_doubt for rule in rules]):
         columns.append(_column([say["note"], *doubts]))
     rows = zip(*columns, strict=True)
     return render("review/rules.md.j2", document=document, rows=rows, text=escaped)
@@ -84,12 +84,12 @@ def to_csv(
         asked = _asked(
             rule, document, start=f"{say['else if' if i and review.brief else 'if']} "
         )
-        notes = [say["doubt sentence"]] * rule.outcome.in_doubt
+        notes = [say["doubt sentence"]] * rule.summary.in_doubt
         notes += reading_notes(rule.conditions, wording, say)
         cells = [
             rule.number,
             asked,
-            rule.outcome.answer,
+            rule.summary.answer,
             *(column.figures[i] for column in figures),
             " ".join(notes),
             fingerprint(model),

@@ -9,7 +9,7 @@ from rulegen.emit.render import render
 from rulegen.emit.review.alignment import padded, width
 from rulegen.emit.review.captions import Captions
 from rulegen.emit.review.document import Document
-from rulegen.emit.review.listing import Room, Rule, outcome
+from rulegen.emit.review.listing import Room, Rule, summary_of
 from rulegen.emit.review.lists import cut_short
 from rulegen.emit.review.notes import one_answer
 from rulegen.options.review import ReviewOptions
@@ -65,14 +65,16 @@ def rule_texts(model: TreeModel, lang: str = "en") -> list[str]:
 def preview(model: TreeModel, n: int, lang: str = "en") -> str:
     """The first `n` rules, for a terminal."""
     if model.combine is not None:
-        from rulegen.emit import trees  # late: it brings the other layouts
+        from rulegen.emit import ensembles  # late: it brings the other layouts
 
-        return trees.preview(model, n, lang)
+        return ensembles.preview(model, n, lang)
     captions = Captions(model, lang)
     wording = Wording.of(model, lang, cut_short(lang, _MOST_IN_A_PREVIEW))
     first = enumerate(leaf_conditions(model, {*islice(model.tree.rule_numbers, n)}), 1)
     blocks = [
-        _block(Rule(number, leaf, asks, outcome(model, leaf, None)), wording, captions)
+        _block(
+            Rule(number, leaf, asks, summary_of(model, leaf, None)), wording, captions
+        )
         for number, (leaf, asks) in first
     ]
     if (more := len(model.tree.rule_numbers) - n) > 0:
@@ -99,15 +101,15 @@ def clause_lines(parts: Sequence[tuple[str, str]], widest: str = "") -> list[str
 
 
 def _block(rule: Rule, wording: Wording, captions: Captions) -> str:
-    conclusion = captions.conclusion(rule.outcome.answer)
+    conclusion = captions.conclusion(rule.summary.answer)
     parts = clauses(wording.conditions(rule.conditions), conclusion, captions.say)
-    figures = [("", line) for line in captions.lines(rule.outcome)]
+    figures = [("", line) for line in captions.lines(rule.summary)]
     lines = clause_lines(parts + figures, widest=parts[-1][0])
     return "\n  ".join([captions.say["rule"].format(rule.number), *lines])
 
 
 def _brief_block(rule: Rule, document: Document) -> str:
-    say, conclusion = document.say, document.captions.conclusion(rule.outcome.answer)
+    say, conclusion = document.say, document.captions.conclusion(rule.summary.answer)
     parts = clauses(document.wording.conditions(rule.conditions), conclusion, say)
     if rule.number > 1:
         parts[0] = say["else if" if rule.conditions else "otherwise"], parts[0][1]

@@ -1,13 +1,13 @@
-"""A source model and the pipeline in front of it, as one frozen model."""
+"""A foreign model and the pipeline in front of it, as one frozen model."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 from rulegen.importers.features import Feature
+from rulegen.importers.foreign import ForeignModel, Test
 from rulegen.importers.freezing import freeze
-from rulegen.importers.routes import Route, imputed_value, raw_column, routes
-from rulegen.importers.source import Source, Test
+from rulegen.importers.restating import Restated, imputed_value, raw_column, restate
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.limits import MAX_NODES
 from rulegen.tree.model import TreeModel
@@ -15,7 +15,7 @@ from rulegen.tree.nodes import Tree
 
 
 def assemble(
-    source: Source,
+    foreign: ForeignModel,
     front: Sequence[Feature],
     names: Sequence[str],
     booleans: Collection[int],
@@ -23,37 +23,37 @@ def assemble(
 ) -> TreeModel:
     """`front` gives each input of the estimator from a raw column, which `names` name."""
     tests: dict[Feature, dict[Test, None]] = {}
-    for tree in source.trees:
+    for tree in foreign.trees:
         for node in tree.nodes:
             if node.test is not None:
                 tests.setdefault(node.test.feature, {})[node.test] = None
     readers: dict[int, dict[Feature, Feature]] = {}
     for feature in tests:
-        whole = front[feature.source].then(*feature.steps)
-        readers.setdefault(whole.source, {})[feature] = whole
-    encoded = {f.source: f for f in front if f.reads_text}
+        whole = front[feature.input].then(*feature.steps)
+        readers.setdefault(whole.input, {})[feature] = whole
+    encoded = {f.input: f for f in front if f.reads_text}
     columns, fills = [], []
-    route_of: dict[Test, Route] = {}
+    restated: dict[Test, Restated] = {}
     for place, (position, features) in enumerate(sorted(readers.items())):
         wholes = list(features.values())
         # A column may be tested only for gaps, and an untested encoder show its type.
         telling = wholes + [encoded[position]] if position in encoded else wholes
         column = raw_column(names[position], position, telling, position in booleans)
         own = {whole: list(tests[feature]) for feature, whole in features.items()}
-        route_of.update(routes(column, place, own))
+        restated.update(restate(column, place, own))
         columns.append(column)
         fills.append(replace(column, fill=imputed_value(column, wholes)))
     trees, room = [], MAX_NODES
-    for tree in source.trees:
-        trees.append(freeze(tree, route_of, room))
+    for tree in foreign.trees:
+        trees.append(freeze(tree, restated, room))
         room -= len(trees[-1].nodes)
     return TreeModel(
         target,
         _with_fills(columns, fills, trees),
         len(names),
         tuple(trees),
-        source.weighted,
-        combine=source.combine,
+        foreign.weighted,
+        combine=foreign.combine,
     ).without_untested_columns()
 
 

@@ -54,7 +54,7 @@ def pieces(feature: Feature) -> tuple[Array, Array]:
     for i, step in enumerate(feature.steps):
         if not isinstance(step, Replace | Lookup) or not step.spans:
             continue
-        before, lows = Feature(feature.source, feature.steps[:i]), _lows(highs)
+        before, lows = Feature(feature.input, feature.steps[:i]), _lows(highs)
         first, last = np.array(step.spans).T
         bounds = np.append(np.nextafter(first, -np.inf), last)[:, None]
         bound, piece = np.nonzero((before(lows) <= bounds) & (before(highs) > bounds))

@@ -10,9 +10,9 @@ from typing import Any
 from rulegen.errors import RulegenError
 from rulegen.importers import nested
 from rulegen.importers.assemble import assemble
-from rulegen.importers.features import Feature
-from rulegen.importers.files import read_document, read_file
-from rulegen.importers.labels import relabelled, source_target
+from rulegen.importers.features import Feature, Front
+from rulegen.importers.foreign import ForeignModel, Given
+from rulegen.importers.labels import foreign_target, relabelled
 from rulegen.importers.libraries import (
     check_fitted,
     class_name,
@@ -20,8 +20,8 @@ from rulegen.importers.libraries import (
     sklearn_name,
 )
 from rulegen.importers.lightgbm import read_lightgbm
+from rulegen.importers.model_files import read_document, read_model_file
 from rulegen.importers.scikit import READERS, read_sklearn
-from rulegen.importers.source import Front, Given, Source
 from rulegen.importers.xgboost import read_xgboost
 from rulegen.options.tables import Reading
 from rulegen.table.cells import Values
@@ -77,24 +77,24 @@ class Conversion:
             from rulegen.importers.pipelines import unpack  # late: imports SciPy
 
             fitted, front, given = unpack(fitted, given)
-        source = _read(fitted, given)
-        if not isinstance(source, Source):
+        foreign = _read(fitted, given)
+        if not isinstance(foreign, ForeignModel):
             if self.classes is not None:
                 raise RulegenError(
                     "A dictionary names its own classes. Leave them out."
                 )
-            return nested.read_nested(source, self.columns, self.target), [nested.NOTE]
-        width = source.n_features
-        front = front or Front([Feature(i) for i in range(width)], width, source.names)
+            return nested.read_nested(foreign, self.columns, self.target), [nested.NOTE]
+        width = foreign.n_features
+        front = front or Front([Feature(i) for i in range(width)], width, foreign.names)
         names = self._names(front, table)
-        plain_inputs = (front.features[i] for i in source.booleans)
-        booleans = {feature.source for feature in plain_inputs if not feature.steps}
+        plain_inputs = (front.features[i] for i in foreign.booleans)
+        booleans = {feature.input for feature in plain_inputs if not feature.steps}
         if table is not None:
             booleans |= _booleans(table, names, self.reading)
         if self.classes is not None:
-            source = relabelled(source, self.classes)
-        target = source_target(source, self.target)
-        return assemble(source, front.features, names, booleans, target), source.notes
+            foreign = relabelled(foreign, self.classes)
+        target = foreign_target(foreign, self.target)
+        return assemble(foreign, front.features, names, booleans, target), foreign.notes
 
     def _given(self) -> Given:
         data, library, dtypes = self.data, library_of(self.data), []
@@ -130,7 +130,7 @@ class Conversion:
 
 
 def _read(fitted: Any, given: Given) -> Any:
-    """A `Source`, or a nested dictionary."""
+    """A `ForeignModel`, or a nested dictionary."""
     if isinstance(fitted, Mapping):
         return read_document(fitted, given, "The dictionary")
     if isinstance(fitted, str) and "\n" in fitted:
@@ -138,7 +138,7 @@ def _read(fitted: Any, given: Given) -> Any:
             "Give the model itself or the path of its file, not its text."
         )
     if isinstance(fitted, str | os.PathLike):
-        return read_file(Path(fitted), given)
+        return read_model_file(Path(fitted), given)
     name, library = type(fitted).__name__, library_of(fitted)
     is_booster = library in _BOOSTERS and name.startswith(("Booster", "LGBM", "XGB"))
     if not is_booster and sklearn_name(fitted) not in READERS:

@@ -13,6 +13,7 @@ from scipy import sparse
 from rulegen.errors import RulegenError
 from rulegen.importers.features import (
     Array,
+    Flow,
     Lookup,
     Pick,
     Replace,
@@ -20,7 +21,6 @@ from rulegen.importers.features import (
     is_missing,
     plain,
 )
-from rulegen.importers.source import Flow
 
 
 def _imputer(imputer: Any, flow: Flow) -> Flow:

@@ -3,7 +3,7 @@
 Steps take and give arrays. A missing value is NaN, also among text.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -88,13 +88,13 @@ FLOAT32 = Rising(lambda values: values.astype(np.float32))
 @dataclass(frozen=True, eq=False)
 class Feature:
     # The index of a column among the inputs.
-    source: int
+    input: int
     steps: tuple[Step, ...] = ()
     # The NumPy or pandas type in which the library holds the result, if that is known.
     dtype: Any = None
 
     def then(self, *steps: Step, dtype: Any = None) -> "Feature":
-        return Feature(self.source, self.steps + steps, dtype)
+        return Feature(self.input, self.steps + steps, dtype)
 
     def __call__(self, values: Array) -> Array:
         for step in self.steps:
@@ -154,3 +154,22 @@ def is_missing(value: Any) -> bool:
 def _spans(values: Iterable[Any], margin: float = 0.0) -> list[Span]:
     numbers = (float(v) for v in values if isinstance(v, Real) and v == v)
     return [(number - margin, number + margin) for number in numbers]
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The table between two steps of a pipeline."""
+
+    features: Sequence[Feature]
+    is_sparse: bool = False
+
+
+@dataclass(frozen=True)
+class Front:
+    """What stands between the raw table and the estimator."""
+
+    # For each input of the estimator.
+    features: Sequence[Feature]
+    # Of the raw table.
+    width: int
+    names: Sequence[str] | None

@@ -1,11 +1,11 @@
-"""A source tree whose tests are on raw columns, as a frozen tree."""
+"""A foreign tree whose tests are on raw columns, as a frozen tree."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from rulegen.errors import RulegenError
-from rulegen.importers.routes import Ladder, Route
-from rulegen.importers.source import SourceTree, Test
+from rulegen.importers.foreign import ForeignTree, Test
+from rulegen.importers.restating import Ladder, Restated
 from rulegen.tree.columns import Category
 from rulegen.tree.conditions import Range
 from rulegen.tree.limits import MAX_NODES
@@ -20,25 +20,25 @@ from rulegen.tree.nodes import (
 )
 
 
-class _Routed(NamedTuple):
+class _RawNode(NamedTuple):
     value: tuple[float, ...]
     counts: Counts | None
-    route: Route | None
+    test: Restated | None
     # Left, then right.
     children: tuple[int, int]
 
 
 class _Visit(NamedTuple):
-    """A node of the source, and the numbers that can reach it, by column."""
+    """A node of the foreign tree, and the numbers that can reach it, by column."""
 
     node: int
     ranges: Mapping[int, Range]
 
 
-def freeze(tree: SourceTree, route_of: Mapping[Test, Route], room: int) -> Tree:
+def freeze(tree: ForeignTree, restated: Mapping[Test, Restated], room: int) -> Tree:
     """A test that one split cannot state takes several, and its branches are repeated."""
     nodes = [
-        _Routed(n.value, n.counts, n.test and route_of[n.test], (n.left, n.right))
+        _RawNode(n.value, n.counts, n.test and restated[n.test], (n.left, n.right))
         for n in tree.nodes
     ]
     for index in reversed(range(len(nodes))):
@@ -68,7 +68,7 @@ def freeze(tree: SourceTree, route_of: Mapping[Test, Route], room: int) -> Tree:
     return Tree(tuple(frozen), tree.adds_to)
 
 
-def _gather_categories(nodes: list[_Routed], index: int) -> None:
+def _gather_categories(nodes: list[_RawNode], index: int) -> None:
     """One-hot columns peel off one category at a time. Those with one answer are a set."""
     outer = nodes[index]
     if not (first := _peeled(nodes, outer)):
@@ -82,23 +82,23 @@ def _gather_categories(nodes: list[_Routed], index: int) -> None:
     both = (split, inner)
     taken: set[Category] = {v for s in both for v in s.groups[1 - s.unseen]}
     missing = any(s.missing != s.unseen for s in both)
-    route = CategorySplit(split.column, ((), (*sorted(taken),)), int(missing), 0)
-    nodes[index] = outer._replace(route=route, children=(onward, leaf))
+    test = CategorySplit(split.column, ((), (*sorted(taken),)), int(missing), 0)
+    nodes[index] = outer._replace(test=test, children=(onward, leaf))
     nodes[leaf] = nodes[leaf]._replace(counts=_added(nodes[leaf], nodes[twin]))
 
 
 def _peeled(
-    nodes: list[_Routed], node: _Routed
+    nodes: list[_RawNode], node: _RawNode
 ) -> tuple[CategorySplit, int, int] | None:
     """A split that sends listed categories to a leaf: it, the leaf and the other child."""
-    split = node.route
+    split = node.test
     if not isinstance(split, CategorySplit) or split.groups[split.unseen]:
         return None
     leaf, rest = node.children[1 - split.unseen], node.children[split.unseen]
-    return (split, leaf, rest) if nodes[leaf].route is None else None
+    return (split, leaf, rest) if nodes[leaf].test is None else None
 
 
-def _added(first: _Routed, second: _Routed) -> Counts | None:
+def _added(first: _RawNode, second: _RawNode) -> Counts | None:
     a, b = first.counts, second.counts
     if a is None or b is None:
         return None
@@ -110,18 +110,18 @@ def _added(first: _Routed, second: _Routed) -> Counts | None:
     return Counts(a.rows + b.rows, rows, weight, spread)
 
 
-def _step(node: _Routed, visit: _Visit) -> tuple[Split | None, list[_Visit]]:
+def _step(node: _RawNode, visit: _Visit) -> tuple[Split | None, list[_Visit]]:
     """The split and what follows each branch; or no split, if all rows go one way."""
-    route, (left, right) = node.route, node.children
-    if route is None:
+    test, (left, right) = node.test, node.children
+    if test is None:
         return None, []
-    if isinstance(route, Ladder):
-        return _climb(route, visit, {True: left, False: right})
+    if isinstance(test, Ladder):
+        return _climb(test, visit, {True: left, False: right})
     sides = [_Visit(left, visit.ranges), _Visit(right, visit.ranges)]
-    other = 1 - route.unseen
-    if route.groups[other] or route.missing == other:
-        return route, sides
-    return None, [sides[route.unseen]]
+    other = 1 - test.unseen
+    if test.groups[other] or test.missing == other:
+        return test, sides
+    return None, [sides[test.unseen]]
 
 
 def _climb(

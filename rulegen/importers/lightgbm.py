@@ -9,11 +9,11 @@ import numpy as np
 
 from rulegen.errors import RulegenError
 from rulegen.importers.features import Feature, Lookup, Replace, codes, plain
-from rulegen.importers.source import (
+from rulegen.importers.foreign import (
+    ForeignModel,
+    ForeignNode,
+    ForeignTree,
     Given,
-    Source,
-    SourceNode,
-    SourceTree,
     Test,
     bit_set,
     check_shape,
@@ -35,16 +35,16 @@ _LINKS: dict[str, Link] = {
 }
 
 
-def read_lightgbm(model: Any, given: Given) -> Source:
+def read_lightgbm(model: Any, given: Given) -> ForeignModel:
     booster = getattr(model, "booster_", model)
-    source = read_text(booster.model_to_string(), given)
+    foreign = read_text(booster.model_to_string(), given)
     if booster is model:
-        return source
+        return foreign
     classes = [plain(label) for label in getattr(model, "classes_", ())]
-    return source.with_classes(classes, type(model).__name__)
+    return foreign.with_classes(classes, type(model).__name__)
 
 
-def read_text(text: str, given: Given) -> Source:
+def read_text(text: str, given: Given) -> ForeignModel:
     body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees")
     if not end:
         raise ValueError("it ends before its trees do")
@@ -63,10 +63,10 @@ def read_text(text: str, given: Given) -> Source:
     inputs = _inputs(header["feature_infos"].split(" "), tail, categories)
     is_unnamed = names == [f"Column_{i}" for i in range(len(names))]
     reader = _TreeReader(inputs, scale, given.is_sparse)
-    return Source(
+    return ForeignModel(
         len(names),
         None if is_unnamed else names,
-        [SourceTree(reader.nodes(tree), i % n_scores) for i, tree in enumerate(trees)],
+        [ForeignTree(reader.nodes(tree), i % n_scores) for i, tree in enumerate(trees)],
         Combine(
             "mean" if "average_output" in header else "sum",
             link,
@@ -115,7 +115,7 @@ class _TreeReader:
         self._inputs, self._scale, self._is_sparse = inputs, scale, is_sparse
         self._numeric: dict[tuple[int, bool], Feature] = {}
 
-    def nodes(self, tree: Mapping[str, str]) -> list[SourceNode]:
+    def nodes(self, tree: Mapping[str, str]) -> list[ForeignNode]:
         if tree.get("is_linear", "0") != "0":
             raise RulegenError(
                 "LightGBM's linear_tree has a formula in each leaf, which is not "
@@ -145,9 +145,9 @@ class _TreeReader:
                 test = self._comparison(i, kind, threshold)
             # Leaf k is written as ~k.
             left, right = (c if c >= 0 else n_splits + ~c for c in children)
-            nodes.append(SourceNode((), test, left, right))
+            nodes.append(ForeignNode((), test, left, right))
         values = map(float, tree["leaf_value"].split())
-        nodes += [SourceNode((value * self._scale,)) for value in values]
+        nodes += [ForeignNode((value * self._scale,)) for value in values]
         check_shape(nodes)
         return nodes
 

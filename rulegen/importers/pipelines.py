@@ -8,10 +8,10 @@ from sklearn import get_config
 
 from rulegen.errors import RulegenError
 from rulegen.importers.encoders import ENCODERS
-from rulegen.importers.features import Feature, common_dtype
+from rulegen.importers.features import Feature, Flow, Front, common_dtype
+from rulegen.importers.foreign import Given
 from rulegen.importers.libraries import check_fitted, class_name, sklearn_name
 from rulegen.importers.scalers import SCALERS, weighted
-from rulegen.importers.source import Flow, Front, Given
 
 _SEARCHES = (
     *("GridSearchCV", "RandomizedSearchCV"),

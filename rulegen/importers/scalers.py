@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
-from rulegen.importers.features import Array, Rising, common_dtype
-from rulegen.importers.source import Flow
+from rulegen.importers.features import Array, Flow, Rising, common_dtype
 
 # With one number for each feature, or one for all, or None to skip it.
 Operation = tuple[Callable[..., Array], Any]

@@ -9,24 +9,24 @@ import numpy as np
 
 from rulegen.errors import RulegenError
 from rulegen.importers.features import FLOAT32, Feature, codes, is_missing, plain
-from rulegen.importers.libraries import class_name
-from rulegen.importers.source import (
-    Source,
-    SourceNode,
-    SourceTree,
+from rulegen.importers.foreign import (
+    ForeignModel,
+    ForeignNode,
+    ForeignTree,
     Test,
     bit_set,
     require_one_output,
 )
+from rulegen.importers.libraries import class_name
 from rulegen.tree.combine import Combine, Decision, Link
 from rulegen.tree.nodes import Counts
 
 
-def read_sklearn(model: Any) -> Source:
+def read_sklearn(model: Any) -> ForeignModel:
     require_one_output(getattr(model, "n_outputs_", 1), class_name(model))
     trees, combine = READERS[type(model).__name__](model)
     names = getattr(model, "feature_names_in_", None)
-    return Source(
+    return ForeignModel(
         model.n_features_in_,
         None if names is None else list(names),
         trees,
@@ -36,7 +36,7 @@ def read_sklearn(model: Any) -> Source:
     )
 
 
-_Read = tuple[list[SourceTree], Combine | None]
+_Read = tuple[list[ForeignTree], Combine | None]
 
 
 def _features(model: Any) -> list[Feature]:
@@ -46,7 +46,7 @@ def _features(model: Any) -> list[Feature]:
 
 def _nodes(
     tree: Any, features: Sequence[Feature], values: Any, counts: Sequence[Counts] = ()
-) -> list[SourceNode]:
+) -> list[ForeignNode]:
     """Without counts, inner nodes are given no value either."""
     fields = zip(
         tree.feature.tolist(),
@@ -59,7 +59,7 @@ def _nodes(
         strict=True,
     )
     return [
-        SourceNode(
+        ForeignNode(
             tuple(value) if left < 0 or counts else (),
             None if left < 0 else Test(features[i], threshold, bool(missing_left)),
             left,
@@ -81,7 +81,7 @@ def _tree(model: Any) -> _Read:
         tied = (values[:, 1] > 0.5) != (values[:, 1] > values[:, 0])
         wins = values[tied, 1] > values[tied, 0]
         values[tied, 1] = np.where(wins, math.nextafter(0.5, 1), 0.5)
-    return [SourceTree(_nodes(tree, _features(model), values, _counts(model)))], None
+    return [ForeignTree(_nodes(tree, _features(model), values, _counts(model)))], None
 
 
 def _counts(model: Any) -> list[Counts]:
@@ -104,7 +104,7 @@ def _counts(model: Any) -> list[Counts]:
 def _forest(model: Any) -> _Read:
     features, trees = _features(model), (each.tree_ for each in model.estimators_)
     return [
-        SourceTree(_nodes(tree, features, tree.value[:, 0, :])) for tree in trees
+        ForeignTree(_nodes(tree, features, tree.value[:, 0, :])) for tree in trees
     ], Combine("mean", decision="largest")
 
 
@@ -118,7 +118,7 @@ def _boosting(model: Any) -> _Read:
     scale = 2 if model.loss == "exponential" else 1
     features, rate = _features(model), model.learning_rate
     trees = [
-        SourceTree(_nodes(e.tree_, features, e.tree_.value[:, 0, :] * rate * scale), k)
+        ForeignTree(_nodes(e.tree_, features, e.tree_.value[:, 0, :] * rate * scale), k)
         for stage in model.estimators_
         for k, e in enumerate(stage)
     ]
@@ -141,7 +141,7 @@ def _histogram_boosting(model: Any) -> _Read:
         )
     features = _histogram_features(model)
     trees = [
-        SourceTree(_histogram_nodes(predictor, features), k)
+        ForeignTree(_histogram_nodes(predictor, features), k)
         for stage in model._predictors
         for k, predictor in enumerate(stage)
     ]
@@ -165,20 +165,20 @@ def _histogram_features(model: Any) -> list[Feature]:
     ]
 
 
-def _histogram_nodes(predictor: Any, features: Sequence[Feature]) -> list[SourceNode]:
+def _histogram_nodes(predictor: Any, features: Sequence[Feature]) -> list[ForeignNode]:
     sets = [bit_set(words.tolist()) for words in predictor.raw_left_cat_bitsets]
     nodes = []
     for fields in predictor.nodes.tolist():
         node = dict(zip(predictor.nodes.dtype.names, fields, strict=True))
         if node["is_leaf"]:
-            nodes.append(SourceNode((node["value"],)))
+            nodes.append(ForeignNode((node["value"],)))
             continue
         left = node["num_threshold"]
         if node["is_categorical"]:
             left = sets[node["bitset_idx"]]
         feature = features[node["feature_idx"]]
         test = Test(feature, left, bool(node["missing_go_to_left"]))
-        nodes.append(SourceNode((), test, node["left"], node["right"]))
+        nodes.append(ForeignNode((), test, node["left"], node["right"]))
     return nodes
 
 

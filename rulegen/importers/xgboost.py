@@ -11,11 +11,11 @@ import numpy as np
 
 from rulegen.errors import RulegenError
 from rulegen.importers.features import FLOAT32, Feature, Lookup, Replace, codes
-from rulegen.importers.source import (
+from rulegen.importers.foreign import (
+    ForeignModel,
+    ForeignNode,
+    ForeignTree,
     Given,
-    Source,
-    SourceNode,
-    SourceTree,
     Test,
     check_shape,
     require_one_output,
@@ -34,34 +34,34 @@ _LINKS: dict[str, Link] = {
 }
 
 
-def read_xgboost(model: Any, given: Given) -> Source:
+def read_xgboost(model: Any, given: Given) -> ForeignModel:
     if type(model).__name__ == "Booster":
         return _bare(json.loads(model.save_raw("json"))["learner"], given, False)
     learner = json.loads(model.get_booster().save_raw("json"))["learner"]
     if model.missing is not None and not math.isnan(model.missing):
         given = replace(given, markers=[*given.markers, model.missing])
-    source = _read(learner, given, True)
+    foreign = _read(learner, given, True)
     classes = np.asarray(getattr(model, "classes_", ())).tolist()
-    return source.with_classes(classes, type(model).__name__)
+    return foreign.with_classes(classes, type(model).__name__)
 
 
-def read_json(document: Json, given: Given) -> Source:
+def read_json(document: Json, given: Given) -> ForeignModel:
     """A file is read as the kind of object that saved it would read it."""
     learner = document["learner"]
     return _bare(learner, given, "scikit_learn" in learner["attributes"])
 
 
-def _bare(learner: Json, given: Given, stops_early: bool) -> Source:
+def _bare(learner: Json, given: Given, stops_early: bool) -> ForeignModel:
     """Without the estimator, which alone remembers `missing`."""
-    source = _read(learner, given, stops_early)
+    foreign = _read(learner, given, stops_early)
     note = (
         "XGBoost does not record which number stood for a missing value. If one did, "
         "give it, as in --missing=-999."
     )
-    return source if given.markers else replace(source, notes=[*source.notes, note])
+    return foreign if given.markers else replace(foreign, notes=[*foreign.notes, note])
 
 
-def _read(learner: Json, given: Given, stops_early: bool) -> Source:
+def _read(learner: Json, given: Given, stops_early: bool) -> ForeignModel:
     booster, settings = learner["gradient_booster"], learner["learner_model_param"]
     objective = learner["objective"]["name"]
     if objective not in _LINKS:
@@ -95,11 +95,11 @@ def _read(learner: Json, given: Given, stops_early: bool) -> Source:
     dropped = model.get("weight_drop") or booster.get("weight_drop")
     weights = _single(dropped or [1.0] * len(trees))
     types = learner.get("feature_types", ())
-    return Source(
+    return ForeignModel(
         n_features,
         names,
         [
-            SourceTree(_nodes(tree, inputs, weights[i]), model["tree_info"][i])
+            ForeignTree(_nodes(tree, inputs, weights[i]), model["tree_info"][i])
             for i, tree in enumerate(trees)
         ],
         Combine(
@@ -184,7 +184,7 @@ def _category_sets(tree: Json) -> dict[int, frozenset[int]]:
 
 def _nodes(
     tree: Json, inputs: Mapping[int, Feature], weight: float
-) -> list[SourceNode]:
+) -> list[ForeignNode]:
     if int(tree["tree_param"]["size_leaf_vector"]) > 1:
         raise RulegenError(
             'XGBoost\'s multi_strategy="multi_output_tree" is not supported. Fit with '
@@ -201,14 +201,14 @@ def _nodes(
     )
     for node, (i, number, default_left, left, right) in enumerate(fields):
         if left == -1:
-            nodes.append(SourceNode((number * weight,)))
+            nodes.append(ForeignNode((number * weight,)))
         elif node in sets:
             # The listed categories go right.
             test = Test(inputs[i], sets[node], not default_left)
-            nodes.append(SourceNode((), test, right, left))
+            nodes.append(ForeignNode((), test, right, left))
         else:
             # Left is strictly below.
             test = Test(inputs[i], math.nextafter(number, -math.inf), default_left)
-            nodes.append(SourceNode((), test, left, right))
+            nodes.append(ForeignNode((), test, left, right))
     check_shape(nodes)
     return nodes

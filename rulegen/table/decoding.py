@@ -29,10 +29,8 @@ def as_utf8(local: LocalFile, encoding: str | None) -> tuple[LocalFile, list[str
             )
     if codecs.lookup(encoding).name.startswith("utf-8"):
         return local, notes
-    return (
-        temporary((text.encode() for text in _decoded(local, encoding)), local.name),
-        notes,
-    )
+    blocks = (text.encode() for text in _decoded(local, encoding))
+    return temporary(blocks, local.name), notes
 
 
 def _decoded(local: LocalFile, encoding: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -84,20 +85,12 @@ class _Delimited:
 
     def _checked(self, cells: list[str], taken: list[str], line: int) -> list[str]:
         """The cells of a record that has quotes."""
+        read = partial(csv.reader, delimiter=self.separator, skipinitialspace=True)
         if any(cell[:1] == " " and cell.lstrip(" ")[:1] == '"' for cell in cells):
-            cells = next(
-                csv.reader(taken, delimiter=self.separator, skipinitialspace=True)
-            )
+            cells = next(read(taken))
         if any("\n" in cell or "\r" in cell for cell in cells):
             try:
-                next(
-                    csv.reader(
-                        taken,
-                        delimiter=self.separator,
-                        skipinitialspace=True,
-                        strict=True,
-                    )
-                )
+                next(read(taken, strict=True))
             except csv.Error:
                 raise RulegenError(
                     f"{self.local.name}, line {line}: a quote opens here and does not "

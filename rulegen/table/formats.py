@@ -17,7 +17,8 @@ from rulegen.table.opening import LocalFile, explained, unpacked
 from rulegen.table.table import Table, row_place
 from rulegen.table.totals import without_totals
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET = b"PAR1\x15"
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # An object that opens the file, or that is all of one of its first lines.
 _JSON = re.compile(rb'\A(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]|\n\{"[^\t\n]*\}\r?\n')
 
@@ -36,11 +37,11 @@ def _read(
     local: LocalFile, reading: Reading, batch_bytes: int | None
 ) -> Iterator[Table]:
     start = local.start()
-    if start.startswith(_WORKBOOKS):
+    if start.startswith(WORKBOOKS):
         from rulegen.table.workbook import read_workbook
 
         return read_workbook(local, reading, batch_bytes)
-    if start.startswith(b"PAR1\x15"):
+    if start.startswith(PARQUET):
         return _read_parquet(local, reading, batch_bytes)
     local, notes = as_utf8(local, reading.encoding)
     if _JSON.search(local.start(4096)):
@@ -57,12 +58,9 @@ def _read_parquet(
         if batch_bytes is None or not file.metadata.num_rows:
             yield from_arrow(file.read(), reading.names, local.name)
             return
-        start = 0
-        for batch in file.iter_batches(
-            1 + batch_bytes // (8 * file.metadata.num_columns)
-        ):
-            table = from_arrow(
-                pa.Table.from_batches([batch]), reading.names, local.name
-            )
+        start, size = 0, 1 + batch_bytes // (8 * file.metadata.num_columns)
+        for batch in file.iter_batches(size):
+            arrow = pa.Table.from_batches([batch])
+            table = from_arrow(arrow, reading.names, local.name)
             yield replace(table, place=partial(row_place, start=start))
             start += table.n_rows

@@ -78,14 +78,14 @@ def read_rows(
         return rows
     table = load(data, reading)
     notes = list(table.notes)
-    outcome = None
+    truth = None
     if target is not None:
         truths = TargetReader(target, labels, reading)
-        table, outcome = truths.read(table)
+        table, truth = truths.read(table)
         notes += truths.notes(table)
     reader = RowReader(columns, n_inputs, reading)
     rows = reader.read(table)
-    return Rows(rows.values, rows.places, outcome, (*notes, *reader.notes()))
+    return Rows(rows.values, rows.places, truth, (*notes, *reader.notes()))
 
 
 def raw_cells(

@@ -28,29 +28,29 @@ _COUNTABLE = 1 << 16
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EncodedTarget:
     """As `Dataset.classes` and `Dataset.target`."""
 
     classes: tuple[Label, ...]
     values: NDArray[Any]
 
 
-def encode_target(cells: Typed, task: str | None, site: Site) -> Outcome:
+def encode_target(cells: Typed, task: str | None, site: Site) -> EncodedTarget:
     """The target of rows that all have one."""
     if isinstance(cells, Instants):
         raise site.error("a date cannot be the target. Convert it to a number or text.")
     if task == "regression":
-        return Outcome((), quantities(cells, site, "target of a regression"))
+        return EncodedTarget((), quantities(cells, site, "target of a regression"))
     if isinstance(cells, Values):
         return _checked(_by_value(cells), site)
     if task == "classification":
         return _checked(_small_whole_numbers(cells) or _by_sorting(cells, site), site)
-    if outcome := _evident_classes(cells, site):
+    if encoded := _evident_classes(cells, site):
         site.note(
-            f"holds {counted(len(outcome.classes), 'whole number')}, so the task is "
+            f"holds {counted(len(encoded.classes), 'whole number')}, so the task is "
             "classification. To predict a quantity, give --task regression."
         )
-        return outcome
+        return encoded
     site.note(
         "holds quantities, so the task is regression. To predict classes, give "
         "--task classification."
@@ -87,14 +87,14 @@ def _is_no_word(value: object) -> bool:
     return not isinstance(value, str) or read_float(value) is not None
 
 
-def _by_value(cells: Values) -> Outcome:
+def _by_value(cells: Values) -> EncodedTarget:
     classes, ranks = ranked(cells)
     if float in set(map(type, classes)):
         classes = list(map(float, classes))
-    return Outcome(tuple(classes), ranks.take(cells.codes))
+    return EncodedTarget(tuple(classes), ranks.take(cells.codes))
 
 
-def _by_sorting(cells: Numbers, site: Site) -> Outcome:
+def _by_sorting(cells: Numbers, site: Site) -> EncodedTarget:
     if not (finite := np.isfinite(cells.values)).all():
         raise site.error("a class cannot be infinite.", ~finite)
     values = as_values(cells)
@@ -103,7 +103,7 @@ def _by_sorting(cells: Numbers, site: Site) -> Outcome:
     return _by_value(values)
 
 
-def _small_whole_numbers(cells: Numbers) -> Outcome | None:
+def _small_whole_numbers(cells: Numbers) -> EncodedTarget | None:
     """The classes without a sort, if they are whole numbers that lie close together."""
     values = cells.values
     if values.dtype.kind == "f" and not _is_whole(values[:1000]):
@@ -123,33 +123,34 @@ def _small_whole_numbers(cells: Numbers) -> Outcome | None:
     if not present.all():
         codes = (np.cumsum(present, dtype=np.int32) - 1).take(codes)
     label = int if cells.as_integers else float
-    return Outcome(tuple(label(low + i) for i in present.nonzero()[0].tolist()), codes)
+    classes = tuple(label(low + i) for i in present.nonzero()[0].tolist())
+    return EncodedTarget(classes, codes)
 
 
 def _is_whole(values: NDArray[Any]) -> bool:
     return bool((np.floor(values) == values).all())
 
 
-def _evident_classes(cells: Numbers, site: Site) -> Outcome | None:
+def _evident_classes(cells: Numbers, site: Site) -> EncodedTarget | None:
     """A few whole numbers, where most rows share theirs with another row."""
-    outcome = _small_whole_numbers(cells)
-    if outcome is None:
+    encoded = _small_whole_numbers(cells)
+    if encoded is None:
         for values in (cells.values[:1000], cells.values):
             if not _is_whole(values) or len(np.unique(values)) > _FEW_CLASSES:
                 return None
-        outcome = _by_sorting(cells, site)
-    n_rows, n_classes = len(outcome.values), len(outcome.classes)
+        encoded = _by_sorting(cells, site)
+    n_rows, n_classes = len(encoded.values), len(encoded.classes)
     if n_classes > _FEW_CLASSES:
         return None
     if n_rows > 2 * n_classes:
-        return outcome
-    return outcome if 2 * (np.bincount(outcome.values) == 1).sum() < n_rows else None
+        return encoded
+    return encoded if 2 * (np.bincount(encoded.values) == 1).sum() < n_rows else None
 
 
-def _checked(outcome: Outcome, site: Site) -> Outcome:
-    if len(outcome.classes) > MAX_CLASSES:
+def _checked(encoded: EncodedTarget, site: Site) -> EncodedTarget:
+    if len(encoded.classes) > MAX_CLASSES:
         raise site.error(
-            f"the target has {len(outcome.classes):,} classes, and the limit is "
+            f"the target has {len(encoded.classes):,} classes, and the limit is "
             f"{MAX_CLASSES:,}. Check that it is the right column, or group its values."
         )
-    return outcome
+    return encoded

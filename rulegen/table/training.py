@@ -73,7 +73,7 @@ def read_training(
     if kept is not None:
         table, labels = table.take(kept), labels.take(kept)
         weight_cells = weight_cells and weight_cells.take(kept)
-    outcome = encode_target(labels, choices.task, Site(table, name, notes))
+    truth = encode_target(labels, choices.task, Site(table, name, notes))
     weights = None
     if weight_cells is not None:
         site = Site(table, weight_name, notes)
@@ -90,8 +90,8 @@ def read_training(
         values,
         len(plan.inputs),
         name,
-        outcome.classes,
-        outcome.values,
+        truth.classes,
+        truth.values,
         weights,
         tuple(notes),
         kept,

@@ -11,11 +11,11 @@ from rulegen.errors import RulegenError
 from rulegen.tree.bulk import uncollected
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.combine import Combine
+from rulegen.tree.from_json import FORMAT, read_model
 from rulegen.tree.limits import MAX_MODEL_BYTES
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import CategorySplit, Node, Split, ThresholdSplit
 from rulegen.tree.paths import region_keys
-from rulegen.tree.records import FORMAT, read_model
 from rulegen.tree.validate import validate
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
@@ -35,9 +35,11 @@ def dumps(model: TreeModel) -> str:
     )
     members = {
         "format": _encode(FORMAT),
-        "target": _encode(_record(model.target)),
+        "target": _encode(_non_defaults(model.target)),
         "n_inputs": _encode(model.n_inputs),
-        "columns": _lines((_encode(_record(column)) for column in model.columns), 1),
+        "columns": _lines(
+            (_encode(_non_defaults(column)) for column in model.columns), 1
+        ),
         "weighted": _encode(model.weighted),
         "training": _encode(model.training and dataclasses.asdict(model.training)),
         "combine": _encode(model.combine and dataclasses.asdict(model.combine)),
@@ -128,7 +130,7 @@ def _lines(items: Iterable[str], level: int) -> str:
     return f"[{indent}  {body}{indent}]" if body else "[]"
 
 
-def _record(value: Column | Target) -> dict[str, object]:
+def _non_defaults(value: Column | Target) -> dict[str, object]:
     """The fields that differ from their defaults."""
     return {
         field.name: getattr(value, field.name)
@@ -155,28 +157,28 @@ def _nodes(model: TreeModel, nodes: Sequence[Node]) -> list[str]:
     ]
 
 
-def _members(records: Iterable[dict[str, Any]]) -> Iterator[str]:
-    """Each record's members, with a comma before each, from one call of the encoder."""
+def _members(objects: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """Each object's members, with a comma before each, from one call of the encoder."""
     # A line break is escaped in a string, so one marks each comma between two items.
-    text = _encode_on_lines(list(records))[2:-2].replace("},\n{", "\0")
+    text = _encode_on_lines(list(objects))[2:-2].replace("},\n{", "\0")
     return (part and f", {part}" for part in text.replace("\n", " ").split("\0"))
 
 
 def _figures(node: Node) -> dict[str, Any]:
-    record: dict[str, Any] = {}
+    members: dict[str, Any] = {}
     if node.value:
-        record["value"] = node.value
+        members["value"] = node.value
     if counts := node.counts:
-        record["rows"] = counts.rows
+        members["rows"] = counts.rows
         if counts.class_rows:
-            record["class_rows"] = counts.class_rows
+            members["class_rows"] = counts.class_rows
         if counts.weight != counts.rows:
-            record["weight"] = counts.weight
+            members["weight"] = counts.weight
         if counts.spread is not None:
-            record["spread"] = counts.spread
+            members["spread"] = counts.spread
         if counts.mean is not None:
-            record["mean"] = counts.mean
-    return record
+            members["mean"] = counts.mean
+    return members
 
 
 def _split(model: TreeModel, split: Split) -> dict[str, Any]:

@@ -2,8 +2,7 @@
 
 import math
 
-from rulegen.check.probes import probe_rows
-from tests.support import walk
+from tests.support import probe_rows, walk
 
 
 def scores(model, row):

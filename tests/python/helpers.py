@@ -2,7 +2,6 @@
 
 import types
 
-from rulegen.check.probes import probe_rows
 from rulegen.emit.python import to_python
 from rulegen.options.tables import Reading
 from rulegen.predictor import Predictor
@@ -10,7 +9,7 @@ from rulegen.table.scoring import read_rows
 from rulegen.tree.columns import Target
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import Node, Tree
-from tests.support import answers
+from tests.support import answers, probe_rows
 
 
 def stump(column, split, classes=("a", "b")):

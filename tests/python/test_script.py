@@ -9,7 +9,6 @@ from random import Random
 import pytest
 from click.testing import CliRunner
 
-from rulegen.check.probes import probe_rows
 from rulegen.cli.main import main
 from rulegen.emit.python import to_python
 from rulegen.tree.columns import Column
@@ -17,7 +16,7 @@ from rulegen.tree.markers import VALUE_MARKERS
 from rulegen.tree.nodes import CategorySplit, ThresholdSplit
 from rulegen.tree.storage import dumps
 from tests.python.helpers import imported, stump
-from tests.support import HOSTILE, random_model
+from tests.support import HOSTILE, probe_rows, random_model
 
 NUMBER = stump(Column("x", "number", 0), ThresholdSplit(0, 2.0, 1), ("größe", 'z,"b"'))
 ODD_CELLS = [

@@ -9,7 +9,6 @@ from pathlib import Path
 import black
 import pytest
 
-from rulegen.check.probes import probe_rows
 from rulegen.emit.python import to_python
 from rulegen.emit.python.literals import identifiers, literal
 from tests.support import (
@@ -17,6 +16,7 @@ from tests.support import (
     HOSTILE,
     answers,
     big_model,
+    probe_rows,
     random_ensemble,
     random_model,
 )

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from rulegen.check.probes import probe_rows
 from rulegen.emit.custom import render_template
 from rulegen.errors import RulegenError
 from rulegen.tree.dates import to_units
-from tests.support import answers, big_model, random_model
+from tests.support import answers, big_model, probe_rows, random_model
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "javascript" / "predict.mjs.j2"
 

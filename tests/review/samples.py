@@ -5,7 +5,7 @@ from rulegen.options.review import ReviewOptions
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.model import SizeScore, Training, TreeModel
 from rulegen.tree.nodes import CategorySplit, Counts, Node, ThresholdSplit, Tree
-from rulegen.tree.text.source import read_tree
+from rulegen.tree.text.reader import read_tree
 
 
 def counted(no, yes, split=None, children=()):

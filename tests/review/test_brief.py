@@ -4,13 +4,12 @@ import math
 import pytest
 from hypothesis import given, settings
 
-from rulegen.check.probes import probe_rows
 from rulegen.errors import RulegenError
 from rulegen.tree import brief
 from rulegen.tree.nodes import ThresholdSplit
 from rulegen.tree.paths import leaf_conditions
 from tests.review.samples import LOANS, parsed, written
-from tests.support import answers, models, random_model
+from tests.support import answers, models, probe_rows, random_model
 from tests.support.rule_reader import follow
 
 

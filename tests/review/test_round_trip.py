@@ -6,14 +6,13 @@ import jinja2
 import pytest
 from hypothesis import given, settings
 
-from rulegen.check.probes import probe_rows
 from rulegen.emit import render
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import CategorySplit, Tree
 from rulegen.tree.storage import fingerprint
 from tests.review.samples import counted, parsed, written
-from tests.support import answers, big_model, models, random_model
+from tests.support import answers, big_model, models, probe_rows, random_model
 from tests.support.rule_reader import follow
 
 

@@ -11,7 +11,6 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from rulegen.check.engines import LOCAL_DIALECTS, open_engine
-from rulegen.check.probes import probe_rows
 from rulegen.emit.sql.compile import to_sql
 from rulegen.errors import RulegenError
 from rulegen.options.sql import SqlOptions
@@ -28,7 +27,7 @@ from tests.sql.trips import (
     usable_names,
     values_of,
 )
-from tests.support import big_model, models, random_model
+from tests.support import big_model, models, probe_rows, random_model
 
 
 def test_random_trees(site):

@@ -13,7 +13,6 @@ import sqlglot
 from sqlglot import exp
 
 from rulegen.check.engines import open_engine
-from rulegen.check.probes import probe_rows
 from rulegen.emit.sql import numbers
 from rulegen.emit.sql.compile import read_header, to_sql
 from rulegen.emit.sql.dialects import DIALECTS
@@ -24,7 +23,7 @@ from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import CategorySplit, Node, ThresholdSplit, Tree
 from rulegen.tree.storage import fingerprint
 from tests.sql.trips import TRICKY, differences, ladder, lookup, usable_names, values_of
-from tests.support import big_model, random_model
+from tests.support import big_model, probe_rows, random_model
 
 LOANS = TreeModel(
     Target("approved", ("no", "yes"), 1),

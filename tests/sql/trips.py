@@ -3,13 +3,12 @@
 import math
 from itertools import count
 
-from rulegen.check.probes import probe_rows
 from rulegen.emit.sql.compile import to_sql
 from rulegen.options.sql import SqlOptions
 from rulegen.tree.columns import Column, Target
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import CategorySplit, Node, ThresholdSplit, Tree
-from tests.support import HOSTILE, answers
+from tests.support import HOSTILE, answers, probe_rows
 
 TRICKY = (*HOSTILE, "%(p1)s", "$(x)", "{# x #}", "\\", "\\'", "\xa0a\xa0", "a|", "yes")
 # Names that a dialect has to refuse. It must take every other one.

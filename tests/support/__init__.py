@@ -8,7 +8,7 @@ from tests.support.random_models import (
     random_model,
 )
 from tests.support.shapes import big_model
-from tests.support.walking import answers, walk
+from tests.support.walking import answers, probe_rows, walk
 
 __all__ = [
     "ENSEMBLES",
@@ -16,6 +16,7 @@ __all__ = [
     "answers",
     "big_model",
     "models",
+    "probe_rows",
     "random_ensemble",
     "random_model",
     "walk",

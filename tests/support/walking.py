@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from rulegen.check.probes import probes
 from rulegen.tree.dates import to_units
 from rulegen.tree.value_types import sentinels
 
@@ -45,3 +46,7 @@ def _parse(column, text):
     if column.is_ordered:
         return datetime.fromisoformat(text)
     return int(text) if any(type(c) is int for c in column.categories) else text
+
+
+def probe_rows(model):
+    return list(probes(model))

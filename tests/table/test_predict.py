@@ -12,7 +12,6 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 
-from rulegen.check.probes import probe_rows
 from rulegen.cli.main import main
 from rulegen.options.tables import Reading
 from rulegen.predictor import Predictor
@@ -21,7 +20,7 @@ from rulegen.tree.columns import Column, Target
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import Node, ThresholdSplit, Tree
 from rulegen.tree.storage import dumps
-from tests.support import big_model, models, walk
+from tests.support import big_model, models, probe_rows, walk
 
 
 @pytest.fixture

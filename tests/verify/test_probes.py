@@ -4,10 +4,9 @@ from itertools import product
 import pytest
 from hypothesis import given
 
-from rulegen.check.probes import probe_rows
 from rulegen.tree.dates import from_units
 from rulegen.tree.nodes import ThresholdSplit
-from tests.support import big_model, models, walk
+from tests.support import big_model, models, probe_rows, walk
 from tests.support.shapes import SHAPES
 
 

@@ -98,9 +98,9 @@ def test_data_rows_are_numbered_across_batches_and_only_the_first_are_shown(
 ):
     monkeypatch.setattr(batches, "_BATCH_CELLS", 40)
     code = edited("predict.py", "<= 30", "<= 30 or age > 40")
-    (outcome,) = verify(MODEL, {"age": list(range(1, 61))}, code=code).outcomes
-    assert (outcome.rows, outcome.n_different) == (65, 20)
-    assert [d.row for d in outcome.differences] == [
+    (verdict,) = verify(MODEL, {"age": list(range(1, 61))}, code=code).verdicts
+    assert (verdict.rows, verdict.n_different) == (65, 20)
+    assert [d.row for d in verdict.differences] == [
         f"data row {n}" for n in range(41, 46)
     ]
 

@@ -3,7 +3,7 @@
 from rulegen.emit.evidence import Evidence
 from rulegen.emit.review.alignment import padded, width
 from rulegen.emit.review.figures import Figures
-from rulegen.emit.review.listing import Outcome
+from rulegen.emit.review.listing import Summary
 from rulegen.emit.review.numerals import percent, rounded
 from rulegen.emit.review.sentences import SAY
 from rulegen.tree.columns import Label
@@ -44,13 +44,13 @@ class Captions:
         assert answer is not None
         return f"{self.target} {self._is.format(value_text(answer))}"
 
-    def glance(self, outcome: Outcome) -> str:
+    def glance(self, summary: Summary) -> str:
         """The answer for a picture or a page, where a predicted number is rounded."""
         if not self._is_regression:
-            return outcome.answer_text
-        assert isinstance(outcome.answer, float | int)
-        text = rounded(outcome.answer)
-        return text if float(text.replace(",", "")) == outcome.answer else f"≈ {text}"
+            return summary.answer_text
+        assert isinstance(summary.answer, float | int)
+        text = rounded(summary.answer)
+        return text if float(text.replace(",", "")) == summary.answer else f"≈ {text}"
 
     def label(self, field: str, in_training: bool = True) -> str:
         if self._weighted and in_training and field in ("mean", "probability"):
@@ -64,18 +64,18 @@ class Captions:
         share = f" ({percent(figures.share)})" if figures.share else ""
         return self.rows(figures.rows) + share
 
-    def lines(self, outcome: Outcome) -> list[str]:
+    def lines(self, summary: Summary) -> list[str]:
         """The training figures, and below them the data's."""
         say = self.say
-        parts = self._parts(outcome.training, in_training=True)
+        parts = self._parts(summary.training, in_training=True)
         for field in ("probability", "weight"):
-            if (figure := getattr(outcome, field)) is not None:
+            if (figure := getattr(summary, field)) is not None:
                 parts.append(f"{self.label(field)} {figure_text(field, figure)}")
         training = say["comma"].join(parts) or say["no figures"]
         if not self.data:
             return [training]
-        data = say["comma"].join(self._parts(outcome.data, in_training=False))
-        if outcome.in_doubt:
+        data = say["comma"].join(self._parts(summary.data, in_training=False))
+        if summary.in_doubt:
             data += f"  << {say['doubt']}"
         columns = max(width(say["training"]), width(self.data)) + 2
         return [

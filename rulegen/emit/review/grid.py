@@ -26,7 +26,7 @@ class FigureColumn(NamedTuple):
 
 def figure_columns(rules: Sequence[Rule], captions: Captions) -> list[FigureColumn]:
     """Those in which some rule has a figure: training's first, then the data's."""
-    outcomes = [rule.outcome for rule in rules]
+    outcomes = [rule.summary for rule in rules]
     source = captions.say["training"] if captions.data else ""
 
     def column(

@@ -23,7 +23,7 @@ from rulegen.tree.paths import Conditions, condition_counts, leaf_conditions
 from rulegen.tree.text.literals import value_text
 
 
-class Outcome(NamedTuple):
+class Summary(NamedTuple):
     """What a node answers, and how well."""
 
     # None for an inner node that holds no value.
@@ -44,7 +44,7 @@ class Rule(NamedTuple):
     number: int
     leaf: int
     conditions: Conditions
-    outcome: Outcome
+    summary: Summary
 
 
 class Room(NamedTuple):
@@ -52,11 +52,11 @@ class Room(NamedTuple):
     conditions: int
 
 
-def outcome(model: TreeModel, index: int, evidence: Evidence | None) -> Outcome:
+def summary_of(model: TreeModel, index: int, evidence: Evidence | None) -> Summary:
     node, root = model.tree.nodes[index], model.tree.nodes[0]
     training = training_figures(model, index)
     data = data_figures(model, index, evidence)
-    return Outcome(
+    return Summary(
         model.target.answer(node.value) if node.value else None,
         training,
         data,
@@ -69,7 +69,7 @@ def outcome(model: TreeModel, index: int, evidence: Evidence | None) -> Outcome:
 def all_rules(model: TreeModel, evidence: Evidence | None = None) -> list[Rule]:
     """Without their conditions, which are worked out only for the rules that are shown."""
     return [
-        Rule(number, leaf, {}, outcome(model, leaf, evidence))
+        Rule(number, leaf, {}, summary_of(model, leaf, evidence))
         for leaf, number in model.tree.rule_numbers.items()
     ]
 
@@ -92,7 +92,7 @@ def largest(model: TreeModel, rules: Sequence[Rule], room: Room) -> list[Rule]:
 def brief_rules(model: TreeModel) -> list[Rule]:
     """An entry of the short list stands for no one leaf, so it is given the root."""
     return [
-        Rule(number, 0, conditions, Outcome(answer))
+        Rule(number, 0, conditions, Summary(answer))
         for number, (conditions, answer) in enumerate(brief_list(model), start=1)
     ]
 
@@ -101,7 +101,7 @@ def chosen(rules: Iterable[Rule], target: Target, review: ReviewOptions) -> list
     """Sorting is by the training figures, or by the data's for a rule that has none."""
     if review.only is not None:
         label = target.classes[target.class_named(review.only, "--only")]
-        rules = (rule for rule in rules if rule.outcome.answer == label)
+        rules = (rule for rule in rules if rule.summary.answer == label)
     if review.sort == "rule":
         return list(rules)
     if review.sort != "size" and not target.classes:
@@ -111,7 +111,7 @@ def chosen(rules: Iterable[Rule], target: Target, review: ReviewOptions) -> list
     field = "rows" if review.sort == "size" else review.sort
 
     def highest_first(rule: Rule) -> tuple[float, int]:
-        figures = rule.outcome.training or rule.outcome.data
+        figures = rule.summary.training or rule.summary.data
         if figures is None or (figure := getattr(figures, field)) is None:
             return math.inf, 0
         return -figure, -figures.rows

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rulegen.emit.evidence import Evidence
 from rulegen.emit.review.captions import Captions
-from rulegen.emit.review.listing import Rule, outcome
+from rulegen.emit.review.listing import Rule, summary_of
 from rulegen.emit.review.lists import NamedLists
 from rulegen.emit.review.numerals import first_few, percent, rounded
 from rulegen.emit.review.sentences import SAY
@@ -32,7 +32,7 @@ def opening(
     """The size of the model and of its data, and what a reader must not overlook."""
     say = captions.say
     yield say["one rule" if len(rules) == 1 else "n rules"].format(f"{len(rules):,}")
-    root = outcome(model, 0, evidence)
+    root = summary_of(model, 0, evidence)
     for source, all_rows in (say["training data"], root.training), (
         captions.data,
         root.data,
@@ -51,7 +51,7 @@ def opening(
     yield from cutoff_note(model, captions)
     yield from one_answer(model, say)
     if doubts := [
-        say["rule"].format(rule.number) for rule in rules if rule.outcome.in_doubt
+        say["rule"].format(rule.number) for rule in rules if rule.summary.in_doubt
     ]:
         yield say["doubts"].format(captions.data, first_few(doubts, _MOST_DOUBTS))
 
@@ -170,7 +170,7 @@ def _readings(column: Column) -> Iterator[_Reading]:
 def figure_notes(
     model: TreeModel, rules: Sequence[Rule], captions: Captions
 ) -> Iterator[str]:
-    say, outcomes = captions.say, [rule.outcome for rule in rules]
+    say, outcomes = captions.say, [rule.summary for rule in rules]
     if any(o.training or o.data for o in outcomes):
         if not model.target.classes:
             yield say["spread note"].format(captions.target)

@@ -51,13 +51,12 @@ def tree_case(
     Within `sparing_levels` of nesting, the branch of missing values continues the CASE
     whatever its size, as it then needs no test for them.
     """
-    expression = Shaper(
-        tree, operands, answers, max_nesting, sparing_levels
-    ).expression()
+    shaper = _Shaper(tree, operands, answers, max_nesting, sparing_levels)
+    expression = shaper.expression()
     return render("sql_case.j2", expression=expression, margin=margin).rstrip("\n")
 
 
-class Shaper:
+class _Shaper:
     def __init__(
         self,
         tree: Tree,

@@ -73,12 +73,8 @@ class WalkedSums:
         )
         if not nodes.tests:
             return constant
-        place, threshold, low, high = (
-            walk.item.format(self._list(title, numbers), node)
-            for title, numbers in zip(
-                _TEST_LISTS, zip(*nodes.tests, strict=True), strict=True
-            )
-        )
+        lists = map(self._list, _TEST_LISTS, zip(*nodes.tests, strict=True))
+        place, threshold, low, high = (walk.item.format(text, node) for text in lists)
         value = walk.item.format(self._row, place)
         step = (
             f"IF({node} < 0, {node}, IF({value}\n"

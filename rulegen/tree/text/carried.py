@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 from rulegen.tree.columns import Target
 from rulegen.tree.model import TreeModel
 from rulegen.tree.nodes import Counts
-from rulegen.tree.text.origin import Origin, Record, origin_of
+from rulegen.tree.text.origin import BareNode, Origin, origin_of
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ def carried(model: TreeModel, origin: Origin | None) -> list[Carried]:
 
 
 def _counterparts(
-    new: Sequence[Record], old: Sequence[Record]
+    new: Sequence[BareNode], old: Sequence[BareNode]
 ) -> Iterator[tuple[int, bool]]:
     """For each new node, an old one, and whether that took the same rows."""
     # Several nodes can have one key; leaves then pair up in order, as do inner nodes.
@@ -63,17 +63,13 @@ def _counterparts(
         place = next(lifted, place)
         # Where a test was put in, the old node stands under it.
         is_added = any(new_shapes[child] == old_shapes[place] for child in children)
-        is_kept = (node.column, node.branches) == (
-            old[place].column,
-            old[place].branches,
-        )
-        below = (
-            old_children[place] if is_kept and not is_added else [place] * len(children)
-        )
+        was, below = old[place], [place] * len(children)
+        if node.column == was.column and node.branches == was.branches and not is_added:
+            below = old_children[place]
         places.update(zip(children, below, strict=True))
 
 
-def _links(nodes: Sequence[Record]) -> tuple[list[list[int]], list[int]]:
+def _links(nodes: Sequence[BareNode]) -> tuple[list[list[int]], list[int]]:
     """Each node's children, and a hash of which columns are tested where under it."""
     children: list[list[int]] = [[] for _ in nodes]
     shapes, orphans = [0] * len(nodes), list[int]()

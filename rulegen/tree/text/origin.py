@@ -15,7 +15,7 @@ from rulegen.errors import RulegenError
 from rulegen.tree.columns import Target
 from rulegen.tree.limits import MAX_MODEL_BYTES
 from rulegen.tree.model import SizeScore, Training, TreeModel
-from rulegen.tree.nodes import Counts
+from rulegen.tree.nodes import Counts, Node
 from rulegen.tree.paths import region_keys
 from rulegen.tree.storage import fingerprint, loads
 from rulegen.tree.text.declarations import Declaration, statement_line
@@ -26,7 +26,7 @@ _LETTERS = str.maketrans("0123456789", "ghjkmnpqrs")
 _DAMAGED = "the figures are damaged. Restore them, or delete them all to go without."
 
 
-class Record(NamedTuple):
+class BareNode(NamedTuple):
     """A node without its test."""
 
     # Stands for the rows that reached it.
@@ -43,7 +43,7 @@ class Origin:
     target: Target
     weighted: bool
     # In preorder.
-    nodes: Sequence[Record]
+    nodes: Sequence[BareNode]
     fingerprint: str
     # With the importances in the order of the columns' names.
     training: Training | None
@@ -64,14 +64,12 @@ def origin_of(model: TreeModel) -> Origin:
     if training is not None:
         shares = sorted(zip(names, training.importances, strict=True))
         training = replace(training, importances=tuple(share for _, share in shares))
+
+    def tested(node: Node) -> str:
+        return names[node.split.column] if node.split else ""
+
     nodes = [
-        Record(
-            key,
-            n.value,
-            n.counts,
-            names[n.split.column] if n.split else "",
-            len(n.children),
-        )
+        BareNode(key, n.value, n.counts, tested(n), len(n.children))
         for key, n in zip(node_keys(model), model.tree.nodes, strict=True)
     ]
     return Origin(model.target, model.weighted, nodes, fingerprint(model), training)
@@ -115,7 +113,7 @@ def origin_lines(model: TreeModel) -> Iterator[str]:
         yield statement_line("node", node.key, _said_of(node))
 
 
-def _said_of(node: Record) -> dict[str, Any]:
+def _said_of(node: BareNode) -> dict[str, Any]:
     counts, says = node.counts, dict[str, Any]()
     if counts is not None:
         says["rows"] = counts.class_rows or counts.rows
@@ -140,7 +138,7 @@ def read_origin(trained: Declaration | None, nodes: Sequence[Declaration]) -> Or
     try:
         if trained is None:
             raise ValueError
-        says, records = trained.says, []
+        says, read = trained.says, []
         classes = tuple(says.get("among", ()))
         positive = classes.index(says.get("favouring")) if len(classes) == 2 else None
         target = Target(
@@ -150,12 +148,12 @@ def read_origin(trained: Declaration | None, nodes: Sequence[Declaration]) -> Or
         for node in nodes:
             line = node.line
             _require(awaited > 0)
-            records.append(_record(node, len(classes)))
-            awaited += records[-1].branches - 1
+            read.append(_bare_node(node, len(classes)))
+            awaited += read[-1].branches - 1
         _require(awaited == 0 and len(set(classes)) == len(classes))
     except (ValueError, OverflowError):
         raise Mistake(line, _DAMAGED) from None
-    return Origin(target, "weighted" in says, records, says.get("model", ""), training)
+    return Origin(target, "weighted" in says, read, says.get("model", ""), training)
 
 
 def _training(says: Any) -> Training:
@@ -170,7 +168,7 @@ def _training(says: Any) -> Training:
     )
 
 
-def _record(declared: Declaration, n_classes: int) -> Record:
+def _bare_node(declared: Declaration, n_classes: int) -> BareNode:
     says, counts = declared.says, None
     if "rows" in says:
         rows = tuple(map(_count, says["rows"]))
@@ -188,7 +186,7 @@ def _record(declared: Declaration, n_classes: int) -> Record:
     elif "unvalued" not in says:
         value = _rates(counts)
     branches = _count(says.get("branches", 2 * ("tests" in says)))
-    return Record(declared.name, value, counts, says.get("tests", ""), branches)
+    return BareNode(declared.name, value, counts, says.get("tests", ""), branches)
 
 
 def _number(value: Any) -> float:

@@ -19,7 +19,7 @@ from rulegen.importers.features import (
     is_missing,
     named_values,
 )
-from rulegen.importers.source import Test
+from rulegen.importers.foreign import Test
 from rulegen.tree.columns import Column
 from rulegen.tree.nodes import CategorySplit
 
@@ -35,7 +35,7 @@ class Ladder(NamedTuple):
 
 
 # Branch 0 of the split is the library's left.
-Route = Ladder | CategorySplit
+Restated = Ladder | CategorySplit
 
 
 def raw_column(
@@ -72,9 +72,9 @@ def imputed_value(column: Column, features: Sequence[Feature]) -> Any:
     return float(step.value) if is_number else None
 
 
-def routes(
+def restate(
     column: Column, place: int, tests: Mapping[Feature, Sequence[Test]]
-) -> Iterator[tuple[Test, Route]]:
+) -> Iterator[tuple[Test, Restated]]:
     """Each feature leads from the raw column to what its tests compare."""
     if column.is_ordered:
         for feature, own in tests.items():

@@ -14,13 +14,13 @@ from rulegen.tree.nodes import Counts
 class Test(NamedTuple):
     """A row goes left if the feature is at most a threshold, or is among some codes."""
 
-    # Its source is an input of the estimator, which a pipeline may have computed.
+    # Its input is one of the estimator's, which a pipeline may have computed.
     feature: Feature
     left: float | frozenset[int]
     missing_left: bool
 
 
-class SourceNode(NamedTuple):
+class ForeignNode(NamedTuple):
     value: tuple[float, ...] = ()
     test: Test | None = None
     left: int = 0
@@ -28,17 +28,17 @@ class SourceNode(NamedTuple):
     counts: Counts | None = None
 
 
-class SourceTree(NamedTuple):
+class ForeignTree(NamedTuple):
     # The root is first, and the others in any order.
-    nodes: Sequence[SourceNode]
+    nodes: Sequence[ForeignNode]
     adds_to: int = 0
 
 
 @dataclass(frozen=True)
-class Source:
+class ForeignModel:
     n_features: int
     names: Sequence[str] | None
-    trees: Sequence[SourceTree]
+    trees: Sequence[ForeignTree]
     combine: Combine | None
     # In the library's order; empty for regression.
     classes: Sequence[Label] = ()
@@ -47,7 +47,7 @@ class Source:
     booleans: Collection[int] = ()
     notes: Sequence[str] = ()
 
-    def with_classes(self, classes: Sequence[Label], estimator: str) -> "Source":
+    def with_classes(self, classes: Sequence[Label], estimator: str) -> "ForeignModel":
         """With a wrapper's own labels. A regressor has none, and predicts the probability."""
         assert self.combine is not None
         is_logistic = self.combine.link == "logistic"
@@ -95,25 +95,6 @@ class Given:
         return {i: list(t.categories) for i, t in dtypes if hasattr(t, "categories")}
 
 
-@dataclass(frozen=True)
-class Flow:
-    """The table between two steps of a pipeline."""
-
-    features: Sequence[Feature]
-    is_sparse: bool = False
-
-
-@dataclass(frozen=True)
-class Front:
-    """What stands between the raw table and the estimator."""
-
-    # For each input of the estimator.
-    features: Sequence[Feature]
-    # Of the raw table.
-    width: int
-    names: Sequence[str] | None
-
-
 def bit_set(words: Sequence[int]) -> frozenset[int]:
     """The codes whose bits are set in words of 32 bits, lowest first."""
     return frozenset(
@@ -125,7 +106,7 @@ def bit_set(words: Sequence[int]) -> frozenset[int]:
     )
 
 
-def check_shape(nodes: Sequence[SourceNode]) -> None:
+def check_shape(nodes: Sequence[ForeignNode]) -> None:
     """A file's links could form a cycle, unless each child is another node's alone."""
     children = [child for n in nodes if n.test for child in (n.left, n.right)]
     in_range = all(0 < child < len(nodes) for child in children)

@@ -10,7 +10,7 @@ from typing import Any
 from rulegen.errors import RulegenError
 from rulegen.files import read_text
 from rulegen.importers import lightgbm, xgboost
-from rulegen.importers.source import Given
+from rulegen.importers.foreign import Given
 from rulegen.tree.limits import MAX_MODEL_BYTES
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
@@ -21,8 +21,8 @@ _FORMATS = (
 _DAMAGE = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError)
 
 
-def read_file(path: Path, given: Given) -> Any:
-    """A library's model as a `Source`, or a nested dictionary."""
+def read_model_file(path: Path, given: Given) -> Any:
+    """A library's model as a `ForeignModel`, or a nested dictionary."""
     if path.suffix.lower() in _PICKLES:
         raise RulegenError(
             f"{path} is a pickle, which could run any code, so rulegen never loads one. "
@@ -43,7 +43,7 @@ def read_file(path: Path, given: Given) -> Any:
 
 
 def read_document(document: Any, given: Given, name: str) -> Any:
-    """XGBoost's JSON as a `Source`; a nested dictionary, or a lone answer, as it is."""
+    """XGBoost's JSON as a `ForeignModel`; a nested dictionary, or a lone answer, as it is."""
     if isinstance(document, str | int | float):
         return document
     keys = document.keys() if isinstance(document, Mapping) else set()

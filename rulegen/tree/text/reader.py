@@ -36,11 +36,11 @@ class _Reader:
         self._target: Declaration | None = None
         self._columns: dict[str, Declaration] = {}
         self._trained: Declaration | None = None
-        self._records: list[Declaration] = []
+        self._node_lines: list[Declaration] = []
         self._origin: Origin | None = None
         self._root = nest(self._branch_lines(text))
-        if self._trained or self._records:
-            self._origin = read_origin(self._trained, self._records)
+        if self._trained or self._node_lines:
+            self._origin = read_origin(self._trained, self._node_lines)
 
     def _branch_lines(self, text: str) -> Iterator[tuple[int, int, list[Token]]]:
         """Takes the other statements out on the way."""
@@ -57,7 +57,7 @@ class _Reader:
 
     def _declare(self, statement: str, new: Declaration) -> None:
         if statement == "node":
-            self._records.append(new)
+            self._node_lines.append(new)
             return
         once = {"predict": self._target, "trained": self._trained}
         if old := once.get(statement, self._columns.get(new.name)):
@@ -97,8 +97,9 @@ class _Reader:
             elif old.takes_same_rows:
                 node = replace(node, value=old.value, counts=old.counts)
             nodes.append(node)
-        columns, nodes = _tidied(columns, nodes)
+        columns = _with_true_fills(columns, nodes)
         model = TreeModel(target, tuple(columns), n_inputs, (Tree(tuple(nodes)),))
+        model = model.without_untested_columns()
         if self._origin is None:
             return model
         training = self._origin.training_of(model)
@@ -117,12 +118,9 @@ class _Reader:
             return Node((float(answer),), counts)
         certain = tuple(float(label == answer) for label in target.classes)
         was = self._origin.target if self._origin else target
-        is_unedited = (
-            old.takes_same_rows and old.value and was.classes == target.classes
-        )
-        if target.answer(certain) != answer or (
-            is_unedited and was.answer(old.value) == answer
-        ):
+        is_comparable = old.takes_same_rows and was.classes == target.classes
+        is_unedited = is_comparable and old.value and was.answer(old.value) == answer
+        if is_unedited or target.answer(certain) != answer:
             problem = "with this cutoff and positive class, the rule cannot answer"
             raise Mistake(
                 leaf.line, f"{problem} {value_text(answer)}. Change its answer too."
@@ -137,22 +135,11 @@ def _in_order(root: Branch) -> Iterator[Branch]:
         pending += reversed(branch.below)
 
 
-def _tidied(
-    columns: Sequence[Column], nodes: Sequence[Node]
-) -> tuple[list[Column], list[Node]]:
-    """Without columns that no split reads, or a fill that some split does not follow."""
-    read: dict[int, Column] = {}
+def _with_true_fills(columns: Sequence[Column], nodes: Sequence[Node]) -> list[Column]:
+    """Without a fill that some split does not follow."""
+    columns = list(columns)
     for split in (node.split for node in nodes if node.split):
-        column = read.setdefault(split.column, columns[split.column])
-        fill: Any = column.fill
+        fill: Any = columns[split.column].fill
         if fill is not None and split.branch(fill) != split.missing:
-            read[split.column] = replace(column, fill=None)
-    places = {old: new for new, old in enumerate(sorted(read))}
-    return [read[old] for old in places], [
-        (
-            replace(n, split=replace(n.split, column=places[n.split.column]))
-            if n.split
-            else n
-        )
-        for n in nodes
-    ]
+            columns[split.column] = replace(columns[split.column], fill=None)
+    return columns

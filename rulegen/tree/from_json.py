@@ -9,15 +9,15 @@ from rulegen.errors import RulegenError, suggestion
 from rulegen.tree.bulk import many, scatter
 from rulegen.tree.columns import Column, Kind, Target
 from rulegen.tree.combine import Combine, Decision, Link, Method
-from rulegen.tree.members import (
+from rulegen.tree.json_objects import (
     FLAG,
     LIST,
     NUMBER,
     SCALAR,
     TEXT,
     WHOLE,
-    Record,
-    Records,
+    JsonObject,
+    JsonObjects,
     shown,
 )
 from rulegen.tree.model import SizeScore, Training, TreeModel
@@ -41,77 +41,77 @@ def read_model(document: object, source: str) -> TreeModel:
             "Give a model.json that rulegen wrote. For a LightGBM or XGBoost file, run "
             "`rulegen convert` first."
         )
-    return Record(document, f"{source}, ").read(_model)
+    return JsonObject(document, f"{source}, ").read(_model)
 
 
-def _model(record: Record) -> TreeModel:
-    version = record.take("format", WHOLE)
+def _model(members: JsonObject) -> TreeModel:
+    version = members.take("format", WHOLE)
     if version != FORMAT:
         advice = " The file is newer: upgrade rulegen." if version > FORMAT else ""
-        record.refuse("format", f"this rulegen reads {FORMAT}, not {version}.{advice}")
-    columns = tuple(record.each("columns", _column))
+        members.refuse("format", f"this rulegen reads {FORMAT}, not {version}.{advice}")
+    columns = tuple(members.each("columns", _column))
     places = {column.name: place for place, column in enumerate(columns)}
     return TreeModel(
-        target=record.within("target", _target),
+        target=members.within("target", _target),
         columns=columns,
-        n_inputs=record.take("n_inputs", WHOLE),
-        trees=tuple(record.each("trees", partial(_tree, places))),
-        weighted=record.take("weighted", FLAG, False),
-        training=record.optional("training", _training),
-        combine=record.optional("combine", _combine),
+        n_inputs=members.take("n_inputs", WHOLE),
+        trees=tuple(members.each("trees", partial(_tree, places))),
+        weighted=members.take("weighted", FLAG, False),
+        training=members.optional("training", _training),
+        combine=members.optional("combine", _combine),
     )
 
 
-def _target(record: Record) -> Target:
+def _target(members: JsonObject) -> Target:
     return Target(
-        name=record.take("name", TEXT),
-        classes=record.take_all("classes", SCALAR, ()),
-        positive=record.take("positive", WHOLE, None),
-        cutoff=record.take("cutoff", NUMBER, 0.5),
+        name=members.take("name", TEXT),
+        classes=members.take_all("classes", SCALAR, ()),
+        positive=members.take("positive", WHOLE, None),
+        cutoff=members.take("cutoff", NUMBER, 0.5),
     )
 
 
-def _column(record: Record) -> Column:
-    kind = record.choose("kind", get_args(Kind))
+def _column(members: JsonObject) -> Column:
+    kind = members.choose("kind", get_args(Kind))
     is_ordered = kind not in ("category", "boolean")
     return Column(
-        name=record.take("name", TEXT),
+        name=members.take("name", TEXT),
         kind=kind,
-        position=record.take("position", WHOLE),
-        categories=record.take_all("categories", SCALAR, ()),
-        fill=record.take("fill", NUMBER if is_ordered else SCALAR, None),
-        trim=record.take("trim", FLAG, False),
-        markers=record.take_all("markers", TEXT, ()),
-        sparse=record.take("sparse", FLAG, False),
+        position=members.take("position", WHOLE),
+        categories=members.take_all("categories", SCALAR, ()),
+        fill=members.take("fill", NUMBER if is_ordered else SCALAR, None),
+        trim=members.take("trim", FLAG, False),
+        markers=members.take_all("markers", TEXT, ()),
+        sparse=members.take("sparse", FLAG, False),
     )
 
 
-def _training(record: Record) -> Training:
+def _training(members: JsonObject) -> Training:
     return Training(
-        algorithm=record.take("algorithm", TEXT),
-        criterion=record.take("criterion", TEXT),
-        prune=record.take("prune", TEXT),
-        importances=record.take_all("importances", NUMBER),
-        curve=tuple(record.each("curve", _size_score, ())),
-        oob_score=record.take("oob_score", NUMBER, None),
+        algorithm=members.take("algorithm", TEXT),
+        criterion=members.take("criterion", TEXT),
+        prune=members.take("prune", TEXT),
+        importances=members.take_all("importances", NUMBER),
+        curve=tuple(members.each("curve", _size_score, ())),
+        oob_score=members.take("oob_score", NUMBER, None),
     )
 
 
-def _combine(record: Record) -> Combine:
+def _combine(members: JsonObject) -> Combine:
     return Combine(
-        method=record.choose("method", get_args(Method)),
-        link=record.choose("link", get_args(Link)),
-        base=record.take_all("base", NUMBER, ()),
-        decision=record.choose("decision", get_args(Decision)),
+        method=members.choose("method", get_args(Method)),
+        link=members.choose("link", get_args(Link)),
+        base=members.take_all("base", NUMBER, ()),
+        decision=members.choose("decision", get_args(Decision)),
     )
 
 
-def _size_score(record: Record) -> SizeScore:
-    return SizeScore(record.take("leaves", WHOLE), record.take("loss", NUMBER))
+def _size_score(members: JsonObject) -> SizeScore:
+    return SizeScore(members.take("leaves", WHOLE), members.take("loss", NUMBER))
 
 
-def _tree(places: dict[str, int], record: Record) -> Tree:
-    nodes = record.records("nodes")
+def _tree(places: dict[str, int], members: JsonObject) -> Tree:
+    nodes = members.objects("nodes")
     for i, given in enumerate(nodes.take("id", WHOLE)):
         if given != i:
             nodes.refuse(i, "id", f"expected {i}: nodes are numbered in order from 0.")
@@ -128,10 +128,10 @@ def _tree(places: dict[str, int], record: Record) -> Tree:
     scatter(children, inner.numbers, inner.take_all("children", WHOLE))
     nodes.finish()
     made = many(Node, values, counts, splits, children)
-    return Tree(tuple(made), record.take("adds_to", WHOLE, 0))
+    return Tree(tuple(made), members.take("adds_to", WHOLE, 0))
 
 
-def _counts(nodes: Records) -> list[Counts]:
+def _counts(nodes: JsonObjects) -> list[Counts]:
     rows = nodes.take("rows", WHOLE)
     weights = zip(rows, nodes.take("weight", NUMBER, None), strict=True)
     return many(
@@ -144,7 +144,7 @@ def _counts(nodes: Records) -> list[Counts]:
     )
 
 
-def _columns(nodes: Records, places: dict[str, int]) -> list[int]:
+def _columns(nodes: JsonObjects, places: dict[str, int]) -> list[int]:
     names = nodes.take("column", TEXT)
     for name in dict.fromkeys(names):
         if name not in places:
@@ -153,12 +153,12 @@ def _columns(nodes: Records, places: dict[str, int]) -> list[int]:
     return [places[name] for name in names]
 
 
-def _threshold_splits(nodes: Records, columns: list[int]) -> Sequence[Split]:
+def _threshold_splits(nodes: JsonObjects, columns: list[int]) -> Sequence[Split]:
     missing = nodes.take("missing", WHOLE)
     return many(ThresholdSplit, columns, nodes.take("threshold", NUMBER), missing)
 
 
-def _category_splits(nodes: Records, columns: list[int]) -> Sequence[Split]:
+def _category_splits(nodes: JsonObjects, columns: list[int]) -> Sequence[Split]:
     missing, lists = nodes.take("missing", WHOLE), nodes.take_all("groups", LIST)
     origins = [(i, j) for i, groups in enumerate(lists) for j in range(len(groups))]
     checked = iter(
@@ -172,7 +172,7 @@ def _category_splits(nodes: Records, columns: list[int]) -> Sequence[Split]:
     return many(CategorySplit, columns, groups, missing, nodes.take("unseen", WHOLE))
 
 
-def _missing_splits(_: Records, columns: list[int]) -> Sequence[Split]:
+def _missing_splits(_: JsonObjects, columns: list[int]) -> Sequence[Split]:
     return many(MissingSplit, columns)
 
 

@@ -8,12 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulegen.check.probes import probe_rows
 from rulegen.emit.rules import rule_texts
 from rulegen.errors import RulegenError
 from rulegen.tree.storage import dumps, fingerprint, loads
 from tests.review.samples import LOANS, edited, parsed, written
-from tests.support import answers, big_model, models, random_model
+from tests.support import answers, big_model, models, probe_rows, random_model
 
 
 def leaves(model):

@@ -24,7 +24,7 @@ TEXT, WHOLE, NUMBER, FLAG, SCALAR, LIST, OBJECT = _TYPES
 _REQUIRED: Any = object()
 
 
-class Records:
+class JsonObjects:
     """Objects of one kind, from which one member at a time is taken.
 
     A model may have millions of nodes, so a member is checked in all of them at once.
@@ -49,12 +49,12 @@ class Records:
     def refuse(self, i: int, key: str, problem: str) -> NoReturn:
         raise RulegenError(f"{self.place(i, key)}: {problem}")
 
-    def having(self, key: str) -> "Records":
+    def having(self, key: str) -> "JsonObjects":
         return self.where([key in members for members in self._objects])
 
-    def where(self, chosen: Sequence[bool]) -> "Records":
+    def where(self, chosen: Sequence[bool]) -> "JsonObjects":
         objects = list(compress(self._objects, chosen))
-        return Records(objects, self._place, list(compress(self.numbers, chosen)))
+        return JsonObjects(objects, self._place, list(compress(self.numbers, chosen)))
 
     def take(self, key: str, expected: str, default: Any = _REQUIRED) -> list[Any]:
         if default is _REQUIRED:
@@ -121,11 +121,11 @@ class Records:
         return list(map(dict.pop, self._objects, repeat(key), repeat(absent)))
 
 
-class Record:
+class JsonObject:
     """One object."""
 
     def __init__(self, members: dict[str, Any], place: str) -> None:
-        self._only = Records([members], place)
+        self._only = JsonObjects([members], place)
 
     def refuse(self, key: str, problem: str) -> NoReturn:
         self._only.refuse(0, key, problem)
@@ -139,31 +139,31 @@ class Record:
     def choose(self, key: str, choices: Sequence[str]) -> Any:
         return self._only.choose(key, choices)[0]
 
-    def read(self, reader: Callable[["Record"], T]) -> T:
+    def read(self, reader: Callable[["JsonObject"], T]) -> T:
         """What the reader makes of the members, which must leave none."""
         value = reader(self)
         self._only.finish()
         return value
 
-    def within(self, key: str, reader: Callable[["Record"], T]) -> T:
+    def within(self, key: str, reader: Callable[["JsonObject"], T]) -> T:
         return self._inner(key, self.take(key, OBJECT)).read(reader)
 
-    def optional(self, key: str, reader: Callable[["Record"], T]) -> T | None:
+    def optional(self, key: str, reader: Callable[["JsonObject"], T]) -> T | None:
         members = self.take(key, OBJECT, None)
         return None if members is None else self._inner(key, members).read(reader)
 
     def each(
-        self, key: str, reader: Callable[["Record"], T], default: Any = _REQUIRED
+        self, key: str, reader: Callable[["JsonObject"], T], default: Any = _REQUIRED
     ) -> Iterator[T]:
         for i, members in enumerate(self.take_all(key, OBJECT, default)):
             yield self._inner(f"{key}[{i}]", members).read(reader)
 
-    def records(self, key: str) -> Records:
+    def objects(self, key: str) -> JsonObjects:
         objects = self.take_all(key, OBJECT)
-        return Records(objects, self._only.place(0, key), range(len(objects)))
+        return JsonObjects(objects, self._only.place(0, key), range(len(objects)))
 
-    def _inner(self, key: str, members: dict[str, Any]) -> "Record":
-        return Record(members, self._only.place(0, f"{key}."))
+    def _inner(self, key: str, members: dict[str, Any]) -> "JsonObject":
+        return JsonObject(members, self._only.place(0, f"{key}."))
 
 
 def _problem(values: Sequence[Any], kinds: set[type], expected: str) -> str | None:
