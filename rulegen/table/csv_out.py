@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -59,13 +60,5 @@ def _as_text(column: Any) -> Any:
     try:
         return pc.coalesce(column.cast(pa.string()), scalar(""))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structs, bytes
-        return strings(
-            [
-                (
-                    ""
-                    if value is None
-                    else json.dumps(value, ensure_ascii=False, default=str)
-                )
-                for value in column.to_pylist()
-            ]
-        )
+        as_json = partial(json.dumps, ensure_ascii=False, default=str)
+        return strings(["" if v is None else as_json(v) for v in column.to_pylist()])
