@@ -17,7 +17,7 @@ from rulegen.options.tables import ColumnChoices, Reading
 from rulegen.options.training import Settings
 from rulegen.pushdown.opening import fetched, is_outside, open_source
 from rulegen.pushdown.source import Report, Source, Store
-from rulegen.table.encoded import Dataset, Rows
+from rulegen.table.encoded import Rows
 from rulegen.table.scoring import read_rows
 from rulegen.table.sources import load
 from rulegen.table.table import Table, listed, quoted

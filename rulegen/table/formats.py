@@ -30,7 +30,10 @@ def read_file(
     local = unpacked(source)
     read = partial(_read, local, reading, batch_bytes)
     with explained(local.name):
-        yield from without_totals(read(), read)
+        for table in without_totals(read(), read):
+            if batch_bytes:
+                table.habits.reread = read
+            yield table
 
 
 def _read(

@@ -30,6 +30,8 @@ class Habits:
     decimal: str | None = None
     # By column, the order of day, month and year, once some cell has settled it.
     date_orders: dict[str, int] = field(default_factory=dict)
+    # The batches once more, with habits of their own. There are none of a whole file.
+    reread: Callable[[], Iterable[Table]] = tuple
 
 
 def row_place(row: int, start: int = 0) -> str:

@@ -1,6 +1,7 @@
 """Reading a file's text as numbers, dates or booleans, once for each distinct cell."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow.compute as pc
 
+from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.table import datetext, numerals
 from rulegen.table.arrow import among, matching, select, strings
@@ -207,6 +209,9 @@ class Written:
             )
         for rival in rivals:
             if (differ := np.abs(by_order[:, best] - by_order[:, rival]) > 0).any():
+                if (later := self._order_further_on()) in (best, *rivals):
+                    best, rivals = later, []
+                    break
                 cell = self.cell(int(differ.argmax()))
                 formats = (
                     datetext.format_for(cell, datetext.ORDERS[i])
@@ -224,3 +229,15 @@ class Written:
             best,
             f"is read as dates with the {('day', 'month', 'year')[best]} first.",
         )
+
+    def _order_further_on(self) -> int:
+        """The order that some other batch of the file settles, or -1."""
+        name = self.site.name
+        for table in self.site.table.habits.reread():
+            cells = table.cells(table.find_each([name], "")[0])
+            if isinstance(cells, Text):
+                with suppress(RulegenError):  # as ambiguous as this one
+                    Written(cells, Site(table, name, []), self.reading).instants()
+            if name in table.habits.date_orders:
+                return table.habits.date_orders[name]
+        return -1

@@ -101,6 +101,14 @@ def small_batches(monkeypatch):
     monkeypatch.setattr("rulegen.table.delimited._BLOCK", 256)
 
 
+def test_a_late_batch_settles_day_and_month(run, file, small_batches):
+    early = "X,z\n" + "01/01/1970,a\n02/01/1970,b\n" * 300
+    result = run(file(early + "31/12/1969,a\n"), kind="date")
+    assert "with the day first" in result.stderr
+    assert len(result.stdout.splitlines()) == 602
+    assert '"02/01/1970" is ambiguous' in run(file(early), kind="date").stderr
+
+
 def test_batches_share_what_the_first_settled(run, file, small_batches):
     text = "x,z\n" + "31/12/1969,a\n" + "02/01/1970,b\n,c\n" * 100 + '01/02/1970,"\n"\n'
     result = run(file(text), kind="date")
