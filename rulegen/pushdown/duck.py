@@ -19,6 +19,7 @@ from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.pushdown.arrow import numbered
 from rulegen.pushdown.source import (
+    HEAD_ROWS,
     Field,
     Storage,
     Store,
@@ -114,7 +115,8 @@ class DuckStore(Store):
         try:
             yield
         except (duckdb.Error, OSError, RuntimeError, pa.ArrowException) as error:
-            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            # This is all that DuckDB makes of Ctrl-C.
+            if str(error) == "Query interrupted":
                 raise KeyboardInterrupt from None
             reason = first_line(str(error))
             raise RulegenError(f"DuckDB cannot read {self.title}: {reason}") from None
@@ -136,7 +138,7 @@ class DuckStore(Store):
         return next(numbered([self.fetch(f"SELECT * FROM {self._source}")], self))
 
     def head(self) -> Table:
-        query = f"SELECT * FROM {self._source} LIMIT {batch_rows(len(self.fields))}"
+        query = f"SELECT * FROM {self._source} LIMIT {HEAD_ROWS}"
         return next(numbered([self.fetch(query)], self))
 
     def batches(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:

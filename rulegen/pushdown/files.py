@@ -8,11 +8,19 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 
+import numpy as np
 import pyarrow as pa
 
 from rulegen.errors import RulegenError
 from rulegen.options.tables import ColumnChoices, Reading
-from rulegen.pushdown.source import BATCH_BYTES, CELL_BYTES, Report, Source, Store
+from rulegen.pushdown.source import (
+    BATCH_BYTES,
+    CELL_BYTES,
+    HEAD_ROWS,
+    Report,
+    Source,
+    Store,
+)
 from rulegen.table.arrow import text_cells
 from rulegen.table.formats import read_file
 from rulegen.table.opening import LocalFile, explained, unpacked
@@ -49,7 +57,8 @@ class _Files(Source):
         return table
 
     def head(self) -> Table:
-        return next(self.batches())
+        first = next(self.batches())
+        return first.take(np.arange(first.n_rows) < HEAD_ROWS)
 
     def batches(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
         return read_file(self._files[0], self.reading, BATCH_BYTES)

@@ -18,9 +18,9 @@ from rulegen.learn.kernels.layout import (
     SUMS,
     WEIGHT,
     Level,
-    Policy,
 )
 from rulegen.learn.kernels.tallied import class_costs, search_tallies
+from rulegen.learn.recipe import Recipe
 from rulegen.pushdown.coded import Coded
 from rulegen.pushdown.descent import Descent, Grouped, Test
 from rulegen.routes import Array
@@ -43,10 +43,13 @@ class RemoteFrontier:
     """As `Frontier`. The neighbours of a threshold are places in `Bins.bounds`."""
 
     def __init__(
-        self, coded: Coded, policy: Policy, descent: Descent, root: Grouped
+        self, coded: Coded, recipe: Recipe, descent: Descent, root: Grouped
     ) -> None:
         """`root` is `descent.by_bin` of the root."""
+        policy, asked = recipe.policy, recipe.settings.max_leaf_nodes
         self._coded, self._policy, self._descent = coded, policy, descent
+        # Growing best first also makes splits that better ones then push out.
+        self._is_bounded = asked is not None and asked <= MAX_LEAVES
         self._width = policy.n_classes or 1
         self._stride = int(coded.offsets[-1]) * self._width
         # The sums by bin of all open nodes, if they came in one query; and the last level's,
@@ -77,7 +80,7 @@ class RemoteFrontier:
     def divide(self, splits: Array, n_children: Array) -> Array:
         parents = np.flatnonzero(n_children)
         self._n_leaves += len(parents)
-        if self._n_leaves > MAX_LEAVES:
+        if self._n_leaves > MAX_LEAVES and not self._is_bounded:
             raise RulegenError(
                 f"The tree grows past {MAX_LEAVES:,} rules, the limit for a table that is "
                 "not in memory. Set max_depth or max_leaf_nodes."

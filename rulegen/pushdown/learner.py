@@ -35,8 +35,9 @@ from rulegen.table.table import counted
 from rulegen.threads import n_threads
 from rulegen.tree.model import SizeScore, TreeModel
 
-# A tree that is to be pruned is first grown to this many leaves, best first.
-DEFAULT_LEAVES = 4_096
+# A tree that is to be pruned is first grown to FIRST_ROOM leaves, best first. If pruning
+# keeps over AMPLE of them, the limit may have cost accuracy, and it grows again.
+FIRST_ROOM, MOST_ROOM, AMPLE = 4_096, 65_536, 1 / 8
 _ALL = Share()
 
 
@@ -96,7 +97,7 @@ class RemoteLearner:
         self._validation, self._report = validation, report
         self._held_share = self._share_to_hold_out()
         self._has_shares = self._held_share > 0
-        self._is_cut_short = False
+        self._room, self._is_cut_short = FIRST_ROOM, False
 
     def fit(self) -> TreeModel:
         coded, recipe, root, _ = self._binned
@@ -130,7 +131,7 @@ class RemoteLearner:
     def findings(self) -> Iterator[str]:
         if self._is_cut_short:
             yield (
-                f"Growing stopped at {DEFAULT_LEAVES:,} rules, and pruning kept most of "
+                f"Growing stopped at {MOST_ROOM:,} rules, and pruning kept most of "
                 "them. A larger max_leaf_nodes may score higher."
             )
 
@@ -204,12 +205,27 @@ class RemoteLearner:
         self, given: Share, prefix: str = ""
     ) -> tuple[Grown, Share, tuple[SizeScore, ...]]:
         """The tree, the rows that it counts as its own, and the losses by size."""
+        recipe, settings = self._binned.recipe, self.recipe.settings
+        used = given.split(self._held_share)[0]
+        if settings.max_leaf_nodes or (
+            recipe.prune == "none" and not settings.ccp_alpha
+        ):
+            return self._pruned(self._grow(recipe, used, prefix), given, prefix)
+        while True:
+            grown = self._grow(recipe.with_max_leaves(self._room), used, prefix)
+            fit = self._pruned(grown, given, prefix)
+            kept = fit[0].n_leaves / self._room * (grown.n_leaves == self._room)
+            if kept <= AMPLE or self._room == MOST_ROOM:
+                self._is_cut_short = kept > 1 / 2
+                return fit
+            self._room = MOST_ROOM
+            self._report(f"{prefix}again, with room for {MOST_ROOM:,} rules")
+
+    def _pruned(
+        self, grown: Grown, given: Share, prefix: str
+    ) -> tuple[Grown, Share, tuple[SizeScore, ...]]:
         coded, recipe, root, _ = self._binned
         used, held = given.split(self._held_share)
-        is_pruned = recipe.prune != "none" or bool(recipe.settings.ccp_alpha)
-        is_capped = is_pruned and not recipe.settings.max_leaf_nodes
-        growing = recipe.with_max_leaves(DEFAULT_LEAVES) if is_capped else recipe
-        grown = self._grow(growing, used, prefix)
         if recipe.settings.ccp_alpha:
             grown = prune_at(grown, recipe.settings.ccp_alpha / recipe.unit)
         grown = settle(grown, recipe, root)
@@ -224,15 +240,11 @@ class RemoteLearner:
             if recipe.prune == "cv":
                 losses = squared_losses(grown, census, recipe.policy.n_classes)
                 alpha, curve = best_alpha(grown, recipe, losses, census.weight(grown))
-                grown, used, holdout = (
-                    prune_at(census.added_to(grown), alpha),
-                    given,
-                    None,
-                )
+                grown = prune_at(census.added_to(grown), alpha)
+                used, holdout = given, None
         elif self._validation is not None:
             holdout = given_holdout(recipe, self._validation)
         grown = refined(grown, recipe, self.target, holdout, self._directions)
-        self._is_cut_short = is_capped and 2 * grown.n_leaves > DEFAULT_LEAVES
         return grown, used, curve
 
     def _grow(self, recipe: Recipe, used: Share, prefix: str) -> Grown:
@@ -242,7 +254,7 @@ class RemoteLearner:
             sums = descent.by_bin(np.zeros(1, int))
         if not len(sums.keys):
             raise self._too_few()
-        frontier = RemoteFrontier(coded, recipe.policy, descent, sums)
+        frontier = RemoteFrontier(coded, recipe, descent, sums)
 
         def on_level(depth: int) -> None:
             n_rows = int(frontier.level.totals[:, COUNT].sum())

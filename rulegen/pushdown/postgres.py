@@ -20,6 +20,7 @@ from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.pushdown.arrow import numbered, restored
 from rulegen.pushdown.source import (
+    HEAD_ROWS,
     Field,
     Storage,
     Store,
@@ -40,7 +41,8 @@ _SYNTAX = Syntax(
     dict.fromkeys(("date", "timestamp", "zoned"), _MICROS),
     hash="hash_record_extended(ROW({0}), 0)",
     array="CAST('{{{0}}}' AS {1}[])",
-    fence=" OFFSET 0",
+    # A bare 0 is cast too late for the planner, which then uses no parallel workers.
+    fence=" OFFSET CAST('0' AS BIGINT)",
     levels_per_copy=3,
 )
 _OPENING = (
@@ -94,13 +96,14 @@ class PostgresStore(Store):
         return _arrow(result.fetchall(), fields)
 
     def whole(self) -> Table:
-        parts = list(self._parts(self.places_of(None)))
-        return next(self._tables(iter([pa.concat_tables(parts)]), self.fields))
+        return self._at_once("")
 
     def head(self) -> Table:
-        limit = f" LIMIT {batch_rows(4 * len(self.fields))}"
-        (part,) = self._parts(self.places_of(None), limit)
-        return next(self._tables(iter([part]), self.fields))
+        return self._at_once(f" LIMIT {HEAD_ROWS}")
+
+    def _at_once(self, limit: str) -> Table:
+        rows = pa.concat_tables(list(self._parts(self.places_of(None), limit)))
+        return next(self._tables(iter([rows]), self.fields))
 
     def batches(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
         places = self.places_of(wanted)

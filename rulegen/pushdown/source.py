@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # What training in memory needs for a cell: itself, its number, and two sorted words.
 CELL_BYTES = 32
 BATCH_BYTES = 16 * 2**20
+HEAD_ROWS = 5_000
 
 Report = Callable[[str], None]
 # "zoned" is a timestamp with a time zone. No column kind holds "other".
@@ -42,7 +43,7 @@ class Source(ABC):
 
     @abstractmethod
     def head(self) -> Table:
-        """Some rows, as they stand."""
+        """At most HEAD_ROWS rows, as they stand."""
 
     def batches(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
         """All rows in their order, in at least one batch. Only `wanted` columns must come."""

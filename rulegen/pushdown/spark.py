@@ -1,5 +1,6 @@
 """A Spark DataFrame. Everything runs in Spark's own JVMs, with no Python on executors."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -12,11 +13,11 @@ from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.pushdown.arrow import numbered
 from rulegen.pushdown.source import (
+    HEAD_ROWS,
     Field,
     Storage,
     Store,
     Syntax,
-    batch_rows,
     scratch_name,
 )
 from rulegen.table.table import Table
@@ -61,12 +62,9 @@ def refusing() -> Iterator[None]:
         reason = first_line(str(error))
         raise RulegenError(f"Lost the connection to Spark: {reason}") from None
     except (Py4JError, PySparkException) as error:
-        # Py4J's first line only names the method that was called.
-        lines = [line.lstrip(": ") for line in str(error).splitlines() if line.strip()]
-        told = (
-            line for line in lines if not line.startswith("An error occurred while")
-        )
-        reason = first_line(next(told, "it has stopped."))
+        # Py4J's first line only names the method, and Java's last cause says the most.
+        told = re.findall(r"(?m)^(?:Caused by)?: (.+)", str(error)) or [str(error)]
+        reason = first_line(told[-1])
         raise RulegenError(f"Spark could not run the query: {reason}") from None
 
 
@@ -130,7 +128,7 @@ class SparkStore(Store):
 
     def head(self) -> Table:
         with refusing():
-            rows = self._frame.limit(batch_rows(len(self.fields)))
+            rows = self._frame.limit(HEAD_ROWS)
             return next(numbered([rows.toArrow()], self))
 
     def keep(self, query: str) -> str:

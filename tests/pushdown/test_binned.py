@@ -62,6 +62,15 @@ def test_default_options_prune_and_say_so(duck):
     assert_true_counts(model, TRAIN)
 
 
+def test_a_tree_that_outgrows_its_first_room_gets_more(duck, monkeypatch):
+    table = pa.table({"x": np.arange(4000) % 40, "y": np.arange(4000) % 40 // 2})
+    monkeypatch.setattr("rulegen.pushdown.learner.FIRST_ROOM", 8)
+    assert in_place(duck.put(table), "y").n_leaves == 20
+    monkeypatch.setattr("rulegen.pushdown.learner.MOST_ROOM", 16)
+    model = in_place(duck.put(table), "y")
+    assert model.n_leaves == 16 and "Growing stopped at 16 rules" in str(model.notes)
+
+
 def test_a_pruned_regression_has_the_means_and_spreads_of_all_its_rows(duck):
     model = in_place(duck.put(TRAIN), "amount", ignore="y", max_depth=5)
     rules, amounts = model.rule(TRAIN), TRAIN["amount"].to_numpy()

@@ -15,6 +15,7 @@ from click.testing import CliRunner
 import rulegen
 from rulegen import RulegenError
 from rulegen.cli.main import main
+from rulegen.pushdown.postgres import PostgresStore
 from tests.pushdown.tables import assert_same_tree, for_target, in_place, mixed, smooth
 from tests.sql.servers import execute
 
@@ -52,6 +53,35 @@ def test_ctrl_c_leaves_nothing_behind(home, at_depth_two, tmp_path, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         in_place(data, "y", ignore="amount", prune="none")
     assert not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_in_the_middle_of_a_query(duck):
+    query = "SELECT i AS x, hash(i) % 2 AS y FROM range(10000000000) AS t(i)"
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.5)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            rulegen.train(duck.connection.sql(query), "y")
+    finally:
+        signal.signal(signal.SIGALRM, before)
+
+
+def test_postgres_sums_in_parallel(home_of, monkeypatch):
+    free = (
+        "parallel_setup_cost",
+        "parallel_tuple_cost",
+        "min_parallel_table_scan_size",
+    )
+    data, plans, fetch = home_of("postgres").put(TABLE), [], PostgresStore.fetch
+
+    def explaining(store, query):
+        plans.append(fetch(store, f"EXPLAIN {query}").column(0).to_pylist())
+        return fetch(store, query)
+
+    monkeypatch.setattr(PostgresStore, "fetch", explaining)
+    url = data.url + "&options=" + "%20".join(f"-c{name}%3D0" for name in free)
+    in_place(data.table, db=url, **OPTIONS, max_depth=3, prune="none")
+    assert "Parallel Seq Scan" in str(plans[-1])
 
 
 def test_a_frame_that_the_user_cached_stays_cached(home_of):
@@ -114,6 +144,16 @@ def test_an_endless_tree_is_refused(duck, monkeypatch):
     monkeypatch.setattr("rulegen.pushdown.frontier.MAX_LEAVES", 20)
     with pytest.raises(RulegenError, match="past 20 rules.*max_depth"):
         in_place(duck.put(TABLE), **OPTIONS, prune="none")
+    model = in_place(duck.put(TABLE), **OPTIONS, prune="none", max_leaf_nodes=20)
+    assert model.n_leaves == 20
+
+
+def test_a_failed_spark_job_gives_its_cause(home_of):
+    frame = home_of("spark").put(smooth(100))
+    failing = frame.selectExpr("y", "IF(a < 0.9, a, raise_error('no luck')) AS a")
+    with pytest.raises(RulegenError, match="^Spark could not run .*no luck"):
+        in_place(failing, "y")
+    assert home_of("spark").leftovers() == []
 
 
 def test_memory_limit_must_be_a_size():
