@@ -57,7 +57,7 @@ def with_options(
 
     def decorate(command: F) -> F:
         for group in reversed(groups):
-            for name, declaration in reversed(group.declared().items()):
+            for name, declaration in reversed([*group.declared().items()]):
                 if not only or name in only:
                     default = getattr(group, name)
                     command = _click_option(name, declaration, default)(command)

@@ -1,6 +1,5 @@
 """The option that decides whether a table is trained on in memory or where it lies."""
 
-import math
 import re
 from dataclasses import dataclass
 
@@ -33,4 +32,4 @@ class Memory(Options):
         assert size is not None
         number, prefix, is_binary = size.groups()
         power = " kmgt".index((prefix or " ").lower())
-        return math.floor(float(number) * (1024 if is_binary else 1000) ** power)
+        return int(float(number) * (1024 if is_binary else 1000) ** power)

@@ -10,14 +10,14 @@ from rulegen.learn.grown import Grown
 from rulegen.learn.kernels.layout import SUMS, WEIGHT
 from rulegen.learn.pruning.holdout import residuals_through
 from rulegen.pushdown.coded import Coded, Share
-from rulegen.pushdown.descent import Descent, Test
+from rulegen.pushdown.descent import Descent, Fork
 from rulegen.pushdown.frontier import steadied
 from rulegen.routes import COLUMN, MISSING, TABLE_END, TABLE_START, UNSEEN, Array
 from rulegen.scores import Errors, Scores, Scoring, score_answers
 from rulegen.tree.columns import Target
 
 
-class Census:
+class LeafSums:
     """`Unlearnt` rows, where they lie. It remembers the sums of the last tree it met."""
 
     def __init__(self, coded: Coded, share: Share) -> None:
@@ -108,7 +108,7 @@ class Census:
                         link[UNSEEN],
                         link[MISSING],
                     )
-                    tests[node] = Test(link[COLUMN], branches)
+                    tests[node] = Fork(link[COLUMN], branches)
             descent.step(tests)
         yield descent
         descent.close()

@@ -20,7 +20,7 @@ from rulegen.table.arrow import to_numpy
 _WORD, _DISTANCE, _START = 6, 16, 35
 
 
-class Test(NamedTuple):
+class Fork(NamedTuple):
     column: int
     # By bin: whether it takes the second branch.
     branches: Array
@@ -47,7 +47,7 @@ class Descent:
             tests.append(f"{share.rows(self._syntax)} > 0")
         self._source = self._syntax.select(items, coded.table, " AND ".join(tests))
 
-    def step(self, tests: Mapping[int, Test]) -> None:
+    def step(self, tests: Mapping[int, Fork]) -> None:
         """Split these nodes of the level, counted from its first and in that order."""
         coded, syntax, source = self._coded, self._syntax, self._rows()
         # The first entry, which stands for earlier leaves, moves nothing.

@@ -22,11 +22,10 @@ from rulegen.pushdown.source import (
     Store,
 )
 from rulegen.table.arrow import text_cells
-from rulegen.table.formats import read_file
+from rulegen.table.formats import PARQUET, WORKBOOKS, read_file
 from rulegen.table.opening import LocalFile, explained, unpacked
 from rulegen.table.table import Table, listed
 
-_PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _HEAD_BYTES = 2**20
 
 
@@ -35,7 +34,7 @@ def open_files(name: str, paths: Sequence[str], reading: Reading) -> Source:
     if not paths and "*" in name and not os.path.lexists(name):
         raise RulegenError(f"No file matches {name}.")
     files = [unpacked(path) for path in paths or [name]]
-    is_parquet = [file.start().startswith(_PARQUET) for file in files]
+    is_parquet = [file.start().startswith(PARQUET) for file in files]
     if any(is_parquet) and not all(is_parquet):
         other = files[is_parquet.index(False)].name
         raise RulegenError(f"{name} matches Parquet files and {other}. Narrow it.")
@@ -106,13 +105,15 @@ class ParquetFiles(ParquetFile):
 class TextFiles(_Files):
     """CSV, JSON Lines or workbooks. All have the first one's columns, in any order."""
 
+    is_text = True
+
     def fits(self, limit: int) -> bool:
         """Judged by the lines at the start of the first file. A workbook always fits."""
         size = sum(os.path.getsize(file.path) for file in self._files)
         if size * (1 + CELL_BYTES) <= limit:
             return True
         start = self._files[0].start(_HEAD_BYTES)
-        if start.startswith(_WORKBOOKS):
+        if start.startswith(WORKBOOKS):
             return True
         n_rows = (
             size * max(start.count(b"\n"), start.count(b"\r"), 1) / len(start or "-")

@@ -22,7 +22,7 @@ from rulegen.learn.kernels.layout import (
 from rulegen.learn.kernels.tallied import class_costs, search_tallies
 from rulegen.learn.recipe import Recipe
 from rulegen.pushdown.coded import Coded
-from rulegen.pushdown.descent import Descent, Grouped, Test
+from rulegen.pushdown.descent import Descent, Fork, Grouped
 from rulegen.routes import Array
 
 # About the most numbers that one query returns. A wider level takes several.
@@ -34,7 +34,7 @@ _NO_SLOTS = (np.empty(0, np.uint32), np.empty(0, np.uint16), np.empty(0), np.emp
 class Choice(NamedTuple):
     """A node's best split."""
 
-    test: Test
+    test: Fork
     left: Array  # (n_classes or 1, n_sums): the first branch's sums
     neighbours: tuple[int, int]
 
@@ -201,7 +201,7 @@ class RemoteFrontier:
             listed = self.groups[0, self.level.starts[node] :][:cut]
         table = np.column_stack((listed >> 1, listed & 1))
         branches = bins.branches(threshold, table, 0, split[SIDE])
-        return Choice(Test(column, branches), self._summed(own, ~branches), neighbours)
+        return Choice(Fork(column, branches), self._summed(own, ~branches), neighbours)
 
     def _of_column(self, grouped: Grouped, node: int, column: int) -> Grouped:
         """A key is then bin * n_classes + class."""

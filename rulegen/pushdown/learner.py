@@ -22,7 +22,7 @@ from rulegen.learn.reruns import N_FOLDS, Unseen
 from rulegen.learn.targets import class_factors, make_target
 from rulegen.options.training import Settings
 from rulegen.pushdown.bins import choose_bins
-from rulegen.pushdown.census import Census, class_scores
+from rulegen.pushdown.census import LeafSums, class_scores
 from rulegen.pushdown.coded import Coded, Share
 from rulegen.pushdown.descent import Descent, Grouped
 from rulegen.pushdown.frontier import RemoteFrontier
@@ -102,7 +102,7 @@ class RemoteLearner:
     def fit(self) -> TreeModel:
         coded, recipe, root, _ = self._binned
         grown, share, curve = self._fit(_ALL)
-        census = Census(coded, share)
+        census = LeafSums(coded, share)
         tree = finish_counting(grown, recipe, root, lambda: census.rows(grown))
         self._fitted = grown, tree.census.class_rows if share == _ALL else None
         return freeze_all([tree], recipe, root, self.target, curve)
@@ -114,7 +114,7 @@ class RemoteLearner:
             rows = class_rows * ~grown.is_split[:, None]
             scores = class_scores(self.target, grown.values, rows)
         else:
-            census = Census(self._binned.coded, _ALL)
+            census = LeafSums(self._binned.coded, _ALL)
             scores = census.scores(grown, self.target, self.recipe.y_scale)
         assert scores is not None
         return scores
@@ -124,7 +124,7 @@ class RemoteLearner:
         self._has_shares = True
         given, held = _ALL.split(1 / N_FOLDS)
         grown = self._fit(given, "rerun for the score, ")[0]
-        census = Census(self._binned.coded, held)
+        census = LeafSums(self._binned.coded, held)
         if scores := census.scores(grown, self.target, self.recipe.y_scale):
             self.unseen = Unseen(scores, "held-out rerun")
 
@@ -189,7 +189,7 @@ class RemoteLearner:
         bounds = np.full((2 * 2**coded.bits, len(bins)), np.nan)
         for index, each in enumerate(bins):
             bounds[: 2 * len(each.values), index] = each.bounds()
-        is_whole = ~(bounds > np.floor(bounds)).any(0)
+        is_whole = np.count_nonzero(bounds > np.floor(bounds), axis=0) == 0
         root = _Root(
             columns, coded.bits + 1, np.full(len(bins), np.nan), typical, is_whole
         )
@@ -234,7 +234,7 @@ class RemoteLearner:
         holdout: Unlearnt | None = None
         if self._held_share:
             self._report(f"{prefix}pruning")
-            holdout = census = Census(coded, held)
+            holdout = census = LeafSums(coded, held)
             if not census.weight(grown):
                 raise self._too_few()
             if recipe.prune == "cv":

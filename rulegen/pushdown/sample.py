@@ -25,14 +25,14 @@ _COLUMNS_AT_ONCE = 32
 _CELLS = 4_096
 
 
-class Sample(NamedTuple):
+class Drawn(NamedTuple):
     # An Arrow array for each of the store's columns that was asked for.
     columns: dict[int, Any]
     # How many of the table's rows these stand for, judged by the share of hashes drawn.
     n_represented: float
 
 
-def draw(store: Store, rows: str, places: Sequence[int]) -> Sample:
+def draw(store: Store, rows: str, places: Sequence[int]) -> Drawn:
     """From the columns v0, v1 and so on of `rows`.
 
     Equal rows hash alike, so the sample is of distinct rows. One that repeats comes twice.
@@ -53,11 +53,11 @@ def draw(store: Store, rows: str, places: Sequence[int]) -> Sample:
     counts = to_numpy(found["n"])
     found = found.take(from_numpy(np.arange(len(counts)).repeat(counts.clip(max=2))))
     columns = {place: found[f"v{place}"].combine_chunks() for place in places}
-    return Sample(columns, int(counts.sum()) / min(share, 1))
+    return Drawn(columns, int(counts.sum()) / min(share, 1))
 
 
 def distinct_values(
-    store: Store, rows: str, sample: Sample, most: Mapping[int, int]
+    store: Store, rows: str, sample: Drawn, most: Mapping[int, int]
 ) -> dict[int, tuple[Any, Any]]:
     """Each value and its number of rows, for the columns whose sample has at `most` values.
 

@@ -33,6 +33,8 @@ class Source(ABC):
     # For messages. It never holds a password.
     title: str
     reading: Reading
+    # Whether its cells have no types of their own.
+    is_text = False
 
     @abstractmethod
     def fits(self, limit: int) -> bool:

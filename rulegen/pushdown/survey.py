@@ -35,7 +35,7 @@ class Survey:
     # The sample's rows, then the witnesses.
     data: Dataset
     n_sampled: int
-    n_represented: float  # as in `Sample`
+    n_represented: float  # as in `Drawn`
     # The rows that have a target, and how many each class has.
     n_rows: int
     class_rows: Array

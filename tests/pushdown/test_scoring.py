@@ -86,6 +86,14 @@ def test_a_batch_without_any_target_is_passed_over(home_of, models):
         models["class"].evaluate(home_of("parquet").put(table.slice(0, 1000)))
 
 
+def test_the_order_of_dates_may_be_shown_after_the_first_batch(tmp_path):
+    days = ["01/02/2024,a"] * 5000 + ["13/02/2024,b"] * 5
+    (path := tmp_path / "t.csv").write_text("\n".join(["day,y", *days]))
+    model = rulegen.train(path, "y", prune="none")
+    assert model.evaluate(path)["accuracy"] == 1
+    assert model.predict(path).tolist() == [day[-1] for day in days]
+
+
 def test_the_ranking_of_an_endless_stream_stays_small(monkeypatch):
     target, random = Target("y", (0, 1), 1), np.random.default_rng(0)
     risks = random.random((20, 1000))
