@@ -23,6 +23,8 @@ from rulegen.threads import in_parallel
 MIN_STRIP, MAX_STRIP, STRIPS_PER_THREAD = 16_384, 400_000, 2
 # A longer table has longer strips, so that there are about this many at most.
 MAX_STRIPS = 64
+# Ordering a category in each node is about as much work as this many cells.
+CELLS_PER_CATEGORY = 40
 NO_ROWS = np.empty(0, np.int32)
 
 
@@ -60,7 +62,9 @@ def presort(data: Dataset, threads: int, *, for_one_tree: bool = True) -> Presor
     cells = _cells(data.values, data.target == 1)
     offsets = cells.offsets
     sharing = threads if for_one_tree else 1
-    first_columns = _strips(offsets, 1 << (32 - rank_bits), sharing)
+    work = offsets.copy()
+    work[1:] += CELLS_PER_CATEGORY * columns[:, N_CATEGORIES].cumsum()
+    first_columns = _strips(work, 1 << (32 - rank_bits), sharing)
     n_strips = len(first_columns) - 1
     threads = min(threads, n_strips)
 
@@ -143,7 +147,10 @@ def _cells(values: Any, label_bits: Array) -> Cells:
 
 
 def _strips(offsets: Array, max_columns: int, threads: int) -> Array:
-    """The first column of each strip, and then the number of columns."""
+    """The first column of each strip, and then the number of columns.
+
+    `offsets` counts the work before each column, in cells.
+    """
     n_cells = int(offsets[-1])
     share = n_cells // (threads * STRIPS_PER_THREAD) if threads > 1 else n_cells
     size = max(MIN_STRIP, min(share, MAX_STRIP), n_cells // MAX_STRIPS)

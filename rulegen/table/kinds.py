@@ -5,7 +5,6 @@ import math
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import count, repeat
 from typing import Any
 
@@ -203,8 +202,9 @@ def _whole_categories(cells: Values, site: Site) -> Values:
 
 def _note_look_alikes(categories: Sequence[str], site: Site) -> None:
     # NFKC joins a letter to its accent, and makes full-width letters plain.
-    normal = map(partial(unicodedata.normalize, "NFKC"), categories)
-    keys = [text.casefold().strip().removesuffix(".") for text in normal]
+    normal = map(unicodedata.normalize, repeat("NFKC"), categories)
+    trimmed = map(str.strip, map(str.casefold, normal))
+    keys = list(map(str.removesuffix, trimmed, repeat(".")))
     if len(set(keys)) == len(keys):
         return
     spellings: dict[str, list[str]] = {}

@@ -36,7 +36,7 @@ from rulegen.routes import Array
 
 @routine
 def block_size(n_entries: int) -> int:
-    return int(math.sqrt(n_entries) / 2) if n_entries >= 36 else 1
+    return int(math.sqrt(n_entries) / 1.4) if n_entries >= 36 else 1
 
 
 @routine
