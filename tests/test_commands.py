@@ -167,6 +167,14 @@ def test_gains():
     assert figures["columns"]["纹理"]["gain"] == pytest.approx(0.381, abs=0.001)
 
 
+def test_a_column_of_distinct_values_beside_a_rare_class_is_no_leak():
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(2000, 2)), random.random(2000) < 0.03
+    assert not any("leak" in note for note in rulegen.train(x, y, prune="none").notes)
+    notes = rulegen.train(x, x[:, 1] > 2, prune="none").notes
+    assert any('"x1" alone predicts' in note for note in notes)
+
+
 def test_a_possible_leak_is_pointed_out():
     table = pd.read_csv("p.csv")
     assert "leak" not in run("train p.csv -t species").stderr

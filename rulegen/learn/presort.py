@@ -51,14 +51,7 @@ def presort(data: Dataset, threads: int, *, for_one_tree: bool = True) -> Presor
     n_categories = [len(column.categories) for column in data.columns]
     most_categories = max(n_categories, default=0)
     rank_bits = (max(n_rows, most_categories) + 1).bit_length()
-    columns = np.empty((n_columns, 4), np.int64)
-    columns[:, IMPLICIT], columns[:, N_CATEGORIES] = -1, n_categories
-    # C4.5 leaves columns of very many values out of its average, unless all are such.
-    has_modest = min(n_categories, default=0) < 0.3 * n_rows
-    columns[:, IN_AVERAGE] = (
-        columns[:, N_CATEGORIES] < 0.3 * n_rows if has_modest else 1
-    )
-
+    columns = _described(n_categories, n_rows)
     cells = _cells(data.values, data.target == 1)
     offsets = cells.offsets
     sharing = threads if for_one_tree else 1
@@ -71,13 +64,11 @@ def presort(data: Dataset, threads: int, *, for_one_tree: bool = True) -> Presor
     words = np.empty(offsets[-1], np.uint64)
     lossy, is_whole = np.zeros(n_columns, bool), np.ones(n_columns, bool)
     step = -(-n_rows // max(1, threads))
-    in_parallel(
-        lambda start: make_words(
-            cells, columns, start, start + step, words, lossy, is_whole
-        ),
-        range(0, n_rows, step),
-        threads,
-    )
+
+    def fill(start: int) -> None:
+        make_words(cells, columns, start, start + step, words, lossy, is_whole)
+
+    in_parallel(fill, range(0, n_rows, step), threads)
     special_rows = np.full((n_columns, 2), IMPLICIT_ROW, np.int64)
 
     def rank(strip: int) -> tuple[int, int]:
@@ -107,20 +98,27 @@ def presort(data: Dataset, threads: int, *, for_one_tree: bool = True) -> Presor
     )
 
 
+def _described(n_categories: list[int], n_rows: int) -> Array:
+    """`Presorted.columns`, before any has a strip or an implicit value."""
+    columns = np.empty((len(n_categories), 4), np.int64)
+    columns[:, IMPLICIT], columns[:, N_CATEGORIES] = -1, n_categories
+    # C4.5 leaves columns of very many values out of its average, unless all are such.
+    many = 0.3 * n_rows if min(n_categories, default=0) < 0.3 * n_rows else np.inf
+    columns[:, IN_AVERAGE] = columns[:, N_CATEGORIES] < many
+    return columns
+
+
 def values_at(
     values: Any, rows: Array, columns: Array, implicit: Array | float
 ) -> Array:
     """The float64 value of each (row, column), as they broadcast; NaN for NO_ROW."""
+    held = np.maximum(rows, 0)
     if isinstance(values, np.ndarray):
-        stored = values[np.maximum(rows, 0), columns].astype(float)
+        stored = values[held, columns].astype(float)
     else:
-        cells = (
-            np.maximum(rows, 0).ravel(),
-            np.broadcast_to(columns, rows.shape).ravel(),
-        )
-        stored = np.asarray(values[cells] if rows.size else [], float).reshape(
-            rows.shape
-        )
+        cells = held.ravel(), np.broadcast_to(columns, rows.shape).ravel()
+        stored = np.asarray(values[cells] if rows.size else [], float)
+        stored = stored.reshape(rows.shape)
     np.copyto(stored, implicit, where=rows == IMPLICIT_ROW)
     stored[rows == NO_ROW] = np.nan
     return stored

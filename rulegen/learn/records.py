@@ -131,6 +131,5 @@ def _halve(nodes: Array, gaps: Array, neighbours: Array, thresholds: Array) -> N
         low, high = gaps[i, 0], gaps[i, 1]
         middle = low / 2 + high / 2
         neighbours[nodes[i], 0], neighbours[nodes[i], 1] = low, high
-        thresholds[nodes[i]] = (
-            middle if middle < high else low if low < high else np.inf
-        )
+        cut = middle if middle < high else low
+        thresholds[nodes[i]] = cut if high == high else np.inf

@@ -202,7 +202,7 @@ def _whole_categories(cells: Values, site: Site) -> Values:
 
 def _note_look_alikes(categories: Sequence[str], site: Site) -> None:
     # NFKC joins a letter to its accent, and makes full-width letters plain.
-    normal = map(unicodedata.normalize, repeat("NFKC"), categories)
+    normal = [unicodedata.normalize("NFKC", text) for text in categories]
     trimmed = map(str.strip, map(str.casefold, normal))
     keys = list(map(str.removesuffix, trimmed, repeat(".")))
     if len(set(keys)) == len(keys):

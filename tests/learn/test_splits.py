@@ -172,6 +172,19 @@ def test_threads_and_memory_layout_do_not_change_the_model(algorithm):
     assert len(trees) == 1
 
 
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_threads_do_not_decide_the_ties_of_a_tree_grown_to_purity(task):
+    random = np.random.default_rng(2)
+    x, y = random.normal(size=(12_000, 12)).round(1), random.integers(5, size=12_000)
+    options = {
+        "task": task,
+        "prune": "none",
+        "weight": random.choice([0.1, 0.7], len(y)),
+    }
+    trees = {rulegen.train(x, y, n_jobs=n, **options).ir for n in (1, 2, 5)}
+    assert len(trees) == 1
+
+
 def readable_threshold(low, high, kind, is_whole):
     roundings = np.array([rounding_of(kind, is_whole)], np.int8)
     return readable_thresholds(np.array([[low, high]]), roundings)[0]

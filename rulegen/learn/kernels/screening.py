@@ -62,13 +62,9 @@ def contenders(
         return EVERY_KEY
     if cells.is_ordered:
         return _contending_cuts(cells, targets, total, bar, tolerance, policy, sums)
-    if (
-        policy.n_classes > 2
-        or bar <= 0
-        or _subset_ceiling(cells, targets, total) >= bar
-    ):
+    if policy.n_classes > 2 or bar <= 0:
         return EVERY_KEY
-    return NO_KEY, -1
+    return EVERY_KEY if _subset_ceiling(cells, targets, total) >= bar else (NO_KEY, -1)
 
 
 @inlined
@@ -164,8 +160,7 @@ def _contending_cuts(
                 sure = (square - doubt) * factor / balance * (1 - 1e-6) - 2 * tolerance
                 low, high = (NO_KEY, -1) if sure > top else (low, high)
                 bar = max(bar, sure)
-            top = max(
-                top, (square + doubt) * factor / balance if lighter > 0 else np.inf
-            )
+            most = (square + doubt) * factor / balance if lighter > 0 else np.inf
+            top = max(top, most)
             low, high = min(low, cut), max(high, cut)
     return low, high
