@@ -15,7 +15,7 @@ from rulegen.learn.grown import Grown
 from rulegen.learn.kernels.layout import COUNT, N_CATEGORIES
 from rulegen.learn.learner import DEFAULT_VALIDATION_SHARE, refined
 from rulegen.learn.monotone import directions_by_column
-from rulegen.learn.pruning.cost_complexity import best_alpha, prune_at
+from rulegen.learn.pruning.cost_complexity import best_alpha, critical_alphas, prune_at
 from rulegen.learn.pruning.holdout import given_holdout, squared_losses
 from rulegen.learn.recipe import Recipe, make_recipe
 from rulegen.learn.reruns import N_FOLDS, Unseen
@@ -240,7 +240,9 @@ class RemoteLearner:
             if recipe.prune == "cv":
                 losses = squared_losses(grown, census, recipe.policy.n_classes)
                 alpha, curve = best_alpha(grown, recipe, losses, census.weight(grown))
-                grown = prune_at(census.added_to(grown), alpha)
+                # Alphas are for each unit of weight, so they come before more is added.
+                is_kept = critical_alphas(grown) > alpha
+                grown = census.added_to(grown).pruned(is_kept)
                 used, holdout = given, None
         elif self._validation is not None:
             holdout = given_holdout(recipe, self._validation)
