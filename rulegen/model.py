@@ -138,10 +138,11 @@ class Model:
         """Run the generated Python and SQL against the model. Raises on a mismatch."""
         from rulegen.check.verify import verify
 
+        how = _reading(reading)
         report = verify(
             self.ir,
-            data,
-            reading=_reading(reading),
+            fetched(data, how),
+            reading=how,
             db=db,
             table=table,
             file=file,

@@ -12,6 +12,7 @@ from rulegen.emit.changes import require_comparable
 from rulegen.emit.evidence import Evidence, Impact, Move
 from rulegen.options.tables import Reading
 from rulegen.predictor import Predictor
+from rulegen.pushdown.opening import fetched
 from rulegen.table.encoded import Rows
 from rulegen.table.scoring import read_rows
 from rulegen.table.sources import load
@@ -31,7 +32,7 @@ def measure(
     note: Note = lambda text: None,
 ) -> Evidence:
     """The figures of every node on a table that holds the target; an ensemble's scores."""
-    rows = _labelled(model, data, reading)
+    rows = _labelled(model, fetched(data, reading), reading)
     for text in rows.notes:
         note(text)
     if model.combine is not None:
@@ -53,7 +54,7 @@ def compare(
 ) -> Impact:
     """The rows whose answer changes and, if the table holds the target, both scores."""
     require_comparable(old, new)
-    table, models = load(data, reading), (old, new)
+    table, models = load(fetched(data, reading), reading), (old, new)
     rows = [read_rows(table, m.columns, m.n_inputs, reading) for m in models]
     before, after = (Predictor(m).leaves(r) for m, r in zip(models, rows, strict=True))
     routes = before.astype(np.int64) * len(new.tree.nodes) + after

@@ -13,6 +13,11 @@ from rulegen.emit.sql.operands import YES_OR_NO
 from rulegen.tree.columns import Column
 from rulegen.tree.value_types import value_type
 
+# What stands for a date of -infinity or infinity.
+END_DAYS = ("0001-01-01", "9999-12-31")
+# PostgreSQL's types that its driver gives as the text, or the number, that they hold.
+_PLAIN = "TEXT|VARCHAR|BOOLEAN|(SMALL|BIG)INT|INTEGER|NUMERIC|REAL|DOUBLE.*"
+
 
 @dataclass(frozen=True)
 class Fetching:
@@ -28,8 +33,18 @@ def fetching(column: Column, type_name: str, dialect: str) -> Fetching:
     # DuckDB's driver needs pytz for a timestamp with a zone.
     if (dialect, type_name) == ("duckdb", "TIMESTAMP WITH TIME ZONE"):
         return Fetching("timezone('UTC', {0})")
-    # Drivers pad the one with spaces, and make an object of the other.
-    if value_type(column) == "text" and re.fullmatch("CHAR|UUID", type_name):
+    # PostgreSQL's driver refuses an infinite date.
+    if dialect == "postgres" and re.match("DATE|TIMESTAMP", type_name):
+        first, last = END_DAYS
+        return Fetching(
+            f"CASE {{0}} WHEN '-infinity' THEN '{first}' WHEN 'infinity' THEN '{last}' "
+            "ELSE {0} END"
+        )
+    # Drivers pad a CHAR with spaces, and make an object of a UUID or an interval.
+    is_changed = type_name in ("CHAR", "UUID") or (
+        dialect == "postgres" and not re.fullmatch(_PLAIN, type_name)
+    )
+    if value_type(column) == "text" and is_changed:
         return Fetching(spec.strings.of_column)
     if (
         value_type(column) == "text"

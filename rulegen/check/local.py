@@ -10,6 +10,7 @@ from typing import Any
 
 from rulegen.check.cells import Stored
 from rulegen.check.engine import BATCH_ROWS, Engine, Row, first_line
+from rulegen.emit.sql.strings import bare_string
 from rulegen.errors import RulegenError
 
 _SCRATCH = "rulegen_cells"
@@ -88,7 +89,12 @@ class DuckDb(_Embedded):
 
         if path is None:
             return duckdb.connect(config={"enable_external_access": False})
-        return duckdb.connect(path, read_only=True)
+        # Connections to one file share their settings, so this one is to memory.
+        connection = duckdb.connect()
+        connection.execute(f"ATTACH {bare_string(str(path))} (READ_ONLY)")
+        query = "SELECT database_name FROM duckdb_databases() WHERE path IS NOT NULL"
+        ((name,),) = connection.execute(query).fetchall()
+        return connection.execute(f"USE {self.quote(name)}")
 
     def load(self, table: Sequence[Stored]) -> None:
         columns = ", ".join(f"{_unnested(c)} AS {self.quote(c.name)}" for c in table)
@@ -104,9 +110,9 @@ def _unnested(column: Stored) -> str:
 
     Inserting row by row is far slower, and an array or a parameter can import pandas.
     """
-    text = json.dumps(list(column.values), default=str).replace("'", "''")
+    text = bare_string(json.dumps(list(column.values), default=str))
     type_name = "bigint" if column.storage == "integer" else column.storage
-    return f"""unnest(from_json('{text}', '["{type_name}"]'))"""
+    return f"""unnest(from_json({text}, '["{type_name}"]'))"""
 
 
 class Sqlite(_Embedded):

@@ -20,7 +20,6 @@ from rulegen.errors import RulegenError
 from rulegen.files import write_whole
 from rulegen.options.review import ReviewOptions
 from rulegen.options.sql import DIALECT_NAMES, SqlOptions
-from rulegen.pushdown.opening import fetched
 
 OUTPUTS = {
     "model.json": "json",
@@ -91,9 +90,7 @@ def command(
         if unseen:
             evidence = Evidence(method_label(unseen.method, lang), scores=unseen.scores)
         if test:
-            label = None if test == "-" else Path(test).name
-            others = fetched(test, fitting.reading)
-            evidence = measure(model, others, fitting.reading, label, note)
+            evidence = measure(model, test, fitting.reading, note=note)
         sql = SqlOptions(dialect=dialect, table=table, oversize=oversize)
         review = ReviewOptions(lang=lang)
         texts = {

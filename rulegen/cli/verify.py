@@ -9,6 +9,7 @@ from rulegen.cli.console import progress
 from rulegen.cli.declared import with_options
 from rulegen.options.sql import DIALECT_NAMES
 from rulegen.options.tables import Reading
+from rulegen.pushdown.opening import fetched
 
 
 @click.command("verify")
@@ -51,11 +52,12 @@ def command(
     from rulegen.check.verify import verify
     from rulegen.loading import load_model
 
+    how = Reading(**reading)
     with progress("Checking"):
         report = verify(
             load_model(model),
-            data,
-            reading=Reading(**reading),
+            fetched(data, how),
+            reading=how,
             db=db,
             table=table,
             file=file,

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from rulegen.pushdown.source import Source, Storage
+from rulegen.pushdown.source import Field, Source, Storage
 from rulegen.table.arrow import to_numpy
+from rulegen.table.cells import EXACT
 from rulegen.table.frames import from_arrow
 from rulegen.table.table import Table, row_place
 
@@ -33,9 +35,12 @@ def numbered(parts: Iterable[Any], source: Source) -> Iterator[Table]:
         start += table.n_rows
 
 
-def restored(values: Any, storage: Storage) -> Any:
+def restored(values: Any, field: Field) -> Any:
     """The result of `Store.value`, in the type that the column had."""
-    return values.cast(_TYPES[storage])
+    values = values.cast(_TYPES[field.storage])
+    if field.is_whole and (pc.max(pc.abs(values)).as_py() or 0) < EXACT:
+        return values.cast(pa.int64())
+    return values
 
 
 def integers(table: Any) -> Any:

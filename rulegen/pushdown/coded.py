@@ -16,7 +16,7 @@ import numpy as np
 from rulegen.learn.recipe import Recipe
 from rulegen.pushdown.bins import Bins
 from rulegen.pushdown.source import Store, Syntax
-from rulegen.pushdown.sums import Sums
+from rulegen.pushdown.sums import MOST_PLACES, Sums, span_of
 from rulegen.pushdown.survey import Survey, cleaned
 from rulegen.routes import Array
 from rulegen.scores import binary_scale
@@ -69,9 +69,10 @@ class Coded:
         self.packed = [f"p{word}" for word in range(self.words[-1] + 1)]
         is_weighted = factors is not None or survey.weight is not None
         self.names = [*self.packed, "y", *["w"] * is_weighted]
-        self.sums = Sums(survey.n_rows, len(survey.data.classes), is_weighted)
-        self.weight_scale = 1.0
+        self.weight_scale, self._span = 1.0, 0.0
         query = self._binned(recipe, factors)
+        n_classes = len(survey.data.classes)
+        self.sums = Sums(survey.n_rows, n_classes, is_weighted, self._span)
         if has_shares:
             query = self._hashed(query, recipe.settings.random_state or 0)
         self.table = store.keep(query)
@@ -115,25 +116,38 @@ class Coded:
             y = code("y", survey.target, survey.data.classes, 0)
         else:
             values.append(f"{self._double(survey.target)} AS y")
-            y = f"y / {syntax.number(recipe.y_scale)}"
+            y = self._scaled("y", survey.sample.target, recipe.y_scale, "target")
         items.append(f"{y} AS y")
         weights = []
-        if survey.data.weights is not None and survey.weight is not None:
+        if survey.weight is not None:
             values.append(f"{self._double(survey.weight)} AS w")
-            weights.append(("w", binary_scale(survey.data.weights)))
+            weights.append(("w", survey.sample.weights, survey.data.weights))
         if factors is not None:
-            weights.append((syntax.lookup(factors, y), binary_scale(factors)))
+            weights.append((syntax.lookup(factors, y), factors, factors))
         if weights:
-            # Each term is then below 1.
-            scaled = (f"({w} / {syntax.number(scale)} / 2)" for w, scale in weights)
+            scaled = []
+            for weight, sampled, extremes in weights:
+                scale = binary_scale(np.asarray(extremes))
+                # Each term is then below 1.
+                scaled.append(f"({self._scaled(weight, sampled, scale, 'weight')} / 2)")
+                self.weight_scale *= 2 * scale
             items.append(f"{' * '.join(scaled)} AS w")
-            self.weight_scale = float(np.prod([2 * scale for _, scale in weights]))
 
         labelled = f"{cleaned(store, survey.target)} IS NOT NULL"
         names = (value.rpartition(" ")[2] for value in values)
         others = [name for name in names if name not in lists]
         source = syntax.select(values, store.table, labelled)
         return f"SELECT {', '.join(items)} FROM {store.placed(source, others, lists)}"
+
+    def _scaled(self, value: str, sampled: Any, scale: float, role: str) -> str:
+        """Over its scale, but never so near 0 that PostgreSQL would refuse its square."""
+        self._span += span_of(sampled, scale, role)
+        number = self.store.syntax.number
+        least = number(scale * 2.0**-MOST_PLACES)
+        return (
+            f"CASE WHEN abs({value}) < {least} THEN sign({value}) * {least} "
+            f"ELSE {value} END / {number(scale)}"
+        )
 
     def _listing(self, place: int, listed: Sequence[Any]) -> tuple[str, Any]:
         """A column and its list for `Store.placed`, from a value in each of its bins."""
@@ -168,13 +182,14 @@ class Coded:
         """The hash is arithmetic modulo a prime, and so the same in every engine."""
         syntax, names = self.store.syntax, ", ".join(self.names)
         random = np.random.default_rng([seed, 5])
-        y = "y" if self.sums.n_classes else f"CAST(floor((y + 2) * {2**40}) AS BIGINT)"
         parts = [
             syntax.bits(word, by, 21) for word in self.packed for by in (0, 21, 42)
         ]
+        parts += ["y"] if self.sums.n_classes else self.sums.parts("y", syntax)
+        parts += self.sums.parts("w", syntax) * (self._survey.weight is not None)
         terms = [
-            f"{part} % {_PRIME} * {random.integers(2**30, _PRIME)} % {_PRIME}"
-            for part in (*parts, y)
+            f"({part} & {2**62 - 1}) % {_PRIME} * {random.integers(2**30, _PRIME)} % {_PRIME}"
+            for part in parts
         ]
         number, grouping = "CAST(1 AS BIGINT)", ""
         if self._has_repeats():

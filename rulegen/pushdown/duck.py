@@ -12,19 +12,22 @@ import numpy as np
 import pyarrow as pa
 
 from rulegen.check.engine import first_line
+from rulegen.check.fetching import END_DAYS
 from rulegen.emit.sql.dialects import DIALECTS
 from rulegen.emit.sql.names import quote_table
-from rulegen.emit.sql.strings import string
+from rulegen.emit.sql.strings import bare_string
 from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.pushdown.arrow import numbered
 from rulegen.pushdown.source import (
     HEAD_ROWS,
+    MOMENTS,
     Field,
     Storage,
     Store,
     Syntax,
     batch_rows,
+    decimal_field,
     renaming,
     scratch_name,
 )
@@ -34,21 +37,17 @@ from rulegen.table.table import Table
 LEAST_MEGABYTES, MEGABYTES_PER_THREAD = 900, 150
 
 _DIALECT = DIALECTS["duckdb"]
-_MICROS = (
-    "CASE WHEN isfinite({0}) THEN epoch_us({0}) WHEN {0} > DATE '2000-01-01' THEN "
-    "epoch_us(DATE '9999-12-31') WHEN {0} IS NOT NULL THEN epoch_us(DATE '0001-01-01') END"
-)
 _SYNTAX = Syntax(
     _DIALECT,
-    dict.fromkeys(("date", "timestamp", "zoned"), _MICROS),
+    dict.fromkeys(MOMENTS, "epoch_us({0})"),
     hash="CAST(hash({0}) >> 1 AS BIGINT)",
     array="CAST('[{0}]' AS {1}[])",
     double="DOUBLE",
     opaque="{0} + CAST(random() < 0 AS INTEGER)",
 )
 _STORAGES: dict[Storage, str] = {
-    "integer": r"U?(TINYINT|SMALLINT|INTEGER)|BIGINT|DECIMAL\((\d|1[0-8]),0\)",
-    "double": r'FLOAT|DOUBLE|UBIGINT|U?HUGEINT|DECIMAL\(.*\)|"?NULL"?',
+    "integer": r"U?(TINYINT|SMALLINT|INTEGER)|BIGINT",
+    "double": r'FLOAT|DOUBLE|"?NULL"?',
     "text": r"VARCHAR|UUID|JSON|ENUM\(.*\)",
     "boolean": "BOOLEAN",
     "date": "DATE",
@@ -78,7 +77,7 @@ class DuckStore(Store):
 
     def of_parquet(self, paths: Sequence[str], in_folders: bool) -> "DuckStore":
         """`in_folders`: a folder such as year=2024 is a column."""
-        files = ", ".join(string(glob.escape(path), _DIALECT) for path in paths)
+        files = ", ".join(bare_string(glob.escape(path)) for path in paths)
         options = "union_by_name = true" if in_folders else "hive_partitioning = false"
         connection = self._cleanup.enter_context(duckdb.connect())
         return self._of_our_own(connection, f"read_parquet([{files}], {options})")
@@ -92,11 +91,11 @@ class DuckStore(Store):
         folder = self._cleanup.enter_context(
             tempfile.TemporaryDirectory(prefix="rulegen-")
         )
-        self._run(f"SET temp_directory = {string(folder, _DIALECT)}")
+        self._run(f"SET temp_directory = {bare_string(folder)}")
         return self
 
     def _open(self, sql: Callable[[str], Any], source: str) -> None:
-        self._sql, self._source = sql, source
+        self._sql = sql
         with self._refusing():
             described = sql(f"SELECT * FROM {source}")
             types = map(str, described.types)
@@ -132,24 +131,41 @@ class DuckStore(Store):
 
     def fetch(self, query: str) -> Any:
         with self._refusing():
-            return self._sql(query).to_arrow_table()
+            found = self._sql(query).to_arrow_table()
+        # The user's settings may ask for views, which Arrow cannot sort.
+        kinds = (
+            pa.string() if t == pa.string_view() else t for t in found.schema.types
+        )
+        return found.cast(pa.schema(zip(found.column_names, kinds, strict=True)))
+
+    def _column(self, index: int) -> str:
+        """An infinite date is taken as the first or the last that has four digits."""
+        name, (_, storage, type_name, _) = f"c{index}", self.fields[index]
+        if storage not in MOMENTS:
+            return name
+        days = ("1678-01-01", "2262-01-01") if "_NS" in type_name else END_DAYS
+        first, last = (f"CAST('{day} 00:00:00+00' AS {type_name})" for day in days)
+        return (
+            f"CASE WHEN isfinite({name}) THEN {name} WHEN {name} > {last} THEN {last} "
+            f"WHEN {name} < {first} THEN {first} END"
+        )
 
     def whole(self) -> Table:
-        return next(numbered([self.fetch(f"SELECT * FROM {self._source}")], self))
+        return self._at_once("")
 
     def head(self) -> Table:
-        query = f"SELECT * FROM {self._source} LIMIT {HEAD_ROWS}"
-        return next(numbered([self.fetch(query)], self))
+        return self._at_once(f" LIMIT {HEAD_ROWS}")
+
+    def _at_once(self, limit: str) -> Table:
+        query, names = self._selecting(None)
+        return next(numbered([self.fetch(query + limit).rename_columns(names)], self))
 
     def batches(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
-        places = self.places_of(wanted)
-        names = [self.fields[place].name for place in places]
+        query, names = self._selecting(wanted)
 
         def parts() -> Iterator[Any]:
             with self._refusing():
-                items = ", ".join(f"c{place}" for place in places)
-                result = self._sql(f"SELECT {items} FROM {self.table}")
-                reader = result.arrow(batch_rows(len(places)))
+                reader = self._sql(query).arrow(batch_rows(len(names)))
                 part = None
                 for part in reader:
                     yield pa.Table.from_batches([part]).rename_columns(names)
@@ -157,6 +173,13 @@ class DuckStore(Store):
                     yield reader.schema.empty_table().rename_columns(names)
 
         return numbered(parts(), self)
+
+    def _selecting(self, wanted: Sequence[str] | None) -> tuple[str, list[str]]:
+        """A query, and the names that its columns stand for."""
+        places = self.places_of(wanted)
+        items = ", ".join(f"{self._column(place)} AS v{place}" for place in places)
+        names = [self.fields[place].name for place in places]
+        return f"SELECT {items} FROM {self.table}", names
 
     def keep(self, query: str) -> str:
         self._kept.add(name := scratch_name())
@@ -177,7 +200,7 @@ class DuckStore(Store):
                 padded[name] = np.append(listed, np.full(room, np.inf))
                 items += [name, f"CASE WHEN {name} IS NOT NULL THEN 0 END AS {name}_at"]
             else:
-                values = ", ".join(map(_bare_string, listed))
+                values = ", ".join(map(bare_string, listed))
                 items.append(f"enum_code(TRY_CAST({name} AS ENUM({values}))) AS {name}")
         source = syntax.select(items, source)
         stride = max(map(len, padded.values()), default=0)
@@ -200,10 +223,9 @@ class DuckStore(Store):
 
 
 def _field(name: str, type_name: str) -> Field:
+    if size := re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", type_name):
+        return decimal_field(name, type_name, *map(int, size.groups()))
+    if type_name in ("UBIGINT", "HUGEINT", "UHUGEINT"):
+        return Field(name, "double", type_name, is_whole=True)
     fitting = (s for s, p in _STORAGES.items() if re.fullmatch(p, type_name, re.DOTALL))
     return Field(name, next(fitting, "other"), type_name)
-
-
-def _bare_string(text: str) -> str:
-    """A type takes no expressions, and nothing but DuckDB reads this one."""
-    return "'" + text.replace("'", "''") + "'"

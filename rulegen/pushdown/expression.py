@@ -15,7 +15,7 @@ from rulegen.pushdown.streaming import unused_suffix
 from rulegen.scores import Errors, Scores, Scoring
 from rulegen.table.frames import from_arrow
 from rulegen.table.scoring import read_rows
-from rulegen.table.table import Table, quoted
+from rulegen.table.table import Site, Table, quoted
 from rulegen.tree.columns import Column
 from rulegen.tree.model import TreeModel
 
@@ -24,8 +24,11 @@ _PLACES = 6
 
 
 def column(model: TreeModel, value: str, **options: Any) -> Any:
+    from pyspark.sql import SparkSession
     from pyspark.sql.functions import expr
 
+    with refusing():
+        SparkSession.active()
     sql = to_sql(model, SqlOptions("spark", value=value, **options))
     with refusing():
         return expr(sql).alias(value)
@@ -55,7 +58,11 @@ def scores(model: TreeModel, frame: Any, reading: Reading, target: Any) -> Score
             "The target of a Spark DataFrame must be one of its columns."
         )
     name = frame.columns[header.find(target or model.target.name, " to be the target")]
-    truth = f.col("`" + name.replace("`", "``") + "`").alias("truth")
+    truth = f.col("`" + name.replace("`", "``") + "`")
+    # Under a collation, classes that differ in case would be counted as one.
+    if frame.schema[name].dataType.typeName() == "string":
+        truth = truth.cast("string")
+    truth = truth.alias("truth")
     scoring, positive = Scoring(model.target), model.target.positive
     with refusing():
         if not model.target.classes:
@@ -74,6 +81,8 @@ def scores(model: TreeModel, frame: Any, reading: Reading, target: Any) -> Score
                 .first()
             )
             _require_rows(found[0], name)
+            if not np.isfinite(found[1]):
+                raise Site(header, name, []).error("the target cannot be infinite.")
             scoring.errors.append(Errors._make((*found, 1.0)))
             return scoring.scores()
         risk = f.lit(0.0) if positive is None else column(model, "probability")

@@ -1,12 +1,14 @@
 """A file, the files that a pattern matches, or a folder of Parquet files."""
 
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +19,7 @@ from rulegen.pushdown.source import (
     BATCH_BYTES,
     CELL_BYTES,
     HEAD_ROWS,
+    Field,
     Report,
     Source,
     Store,
@@ -31,8 +34,8 @@ _HEAD_BYTES = 2**20
 
 def open_files(name: str, paths: Sequence[str], reading: Reading) -> Source:
     """`paths` are those that `name` matches, if it is a pattern or a folder."""
-    if not paths and "*" in name and not os.path.lexists(name):
-        raise RulegenError(f"No file matches {name}.")
+    if not paths:
+        _require_one_file(name)
     files = [unpacked(path) for path in paths or [name]]
     is_parquet = [file.start().startswith(PARQUET) for file in files]
     if any(is_parquet) and not all(is_parquet):
@@ -42,6 +45,26 @@ def open_files(name: str, paths: Sequence[str], reading: Reading) -> Source:
     if all(is_parquet):
         return (ParquetFiles if paths else ParquetFile)(files, title, reading)
     return TextFiles(files, title, reading)
+
+
+def _require_one_file(name: str) -> None:
+    path = os.path.expanduser(name)
+    if os.path.isdir(path):
+        pattern = os.path.join(name, "*.csv")
+        raise RulegenError(
+            f"The folder {name} holds no Parquet files. For others, give a pattern in "
+            f'quotes, such as "{pattern}".'
+        )
+    if os.path.lexists(path):
+        return
+    # It is not repeated, as it may hold a password. `Path` leaves one of its slashes.
+    if re.match(r"[\w+]{2,}:/", name):
+        raise RulegenError(
+            "A URL cannot be read as a file. Give a database as --db URL with --table "
+            "TABLE, or download the file."
+        )
+    if "*" in name:
+        raise RulegenError(f"No file matches {name}.")
 
 
 class _Files(Source):
@@ -83,13 +106,43 @@ class ParquetFile(_Files):
 
     @cached_property
     def _store(self) -> Store:
+        import pyarrow.parquet
+
         from rulegen.pushdown.duck import DuckStore
 
         store = self._cleanup.enter_context(
             closing(DuckStore(self.title, self.reading))
         )
         paths = [file.path for file in self._files]
-        return store.of_parquet(paths, in_folders=isinstance(self, ParquetFiles))
+        store.of_parquet(paths, in_folders=isinstance(self, ParquetFiles))
+        with explained(self._files[0].name):
+            schema = pyarrow.parquet.read_schema(paths[0])
+        # The first file's columns come first.
+        own = list(map(_as_in_memory, store.fields, schema))
+        if len({name.lower() for name in schema.names}) < len(own):
+            self._require_columns(schema.names)
+        store.fields = [*own, *store.fields[len(own) :]]
+        return store
+
+    def _require_columns(self, names: Sequence[str]) -> None:
+        """Only their order tells DuckDB which of two names alike is which."""
+        import pyarrow.parquet
+
+        for file in self._files[1:]:
+            with explained(file.name):
+                if pyarrow.parquet.read_schema(file.path).names != names:
+                    raise RulegenError(
+                        f"{file.name} must have the columns of {self._files[0].name} in "
+                        "the same order, as some of their names differ only in case."
+                    )
+
+
+def _as_in_memory(found: Field, written: Any) -> Field:
+    """DuckDB renames an empty or repeated name, and takes a duration for a number."""
+    kind, found = written.type, found._replace(name=written.name)
+    if pa.types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType):
+        return found._replace(storage="other", type_name=str(kind))
+    return found
 
 
 class ParquetFiles(ParquetFile):
@@ -98,14 +151,15 @@ class ParquetFiles(ParquetFile):
     def whole(self) -> Table:
         return self._store.whole()
 
+    def head(self) -> Table:
+        return self._store.head()
+
     def batches(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
         return self._store.batches(wanted)
 
 
 class TextFiles(_Files):
     """CSV, JSON Lines or workbooks. All have the first one's columns, in any order."""
-
-    is_text = True
 
     def fits(self, limit: int) -> bool:
         """Judged by the lines at the start of the first file. A workbook always fits."""
@@ -143,13 +197,25 @@ class TextFiles(_Files):
 
     def batches(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
         first = None
+        for table in self._each_batch():
+            # Without its rows, which need not stay in memory.
+            first = first or replace(
+                table,
+                arrow=table.arrow.schema,
+                cells=text_cells,
+                place=str,
+                habits=replace(table.habits, reread=self._reread),
+            )
+            yield _as_first(table, first)
+
+    def _each_batch(self) -> Iterator[Table]:
         for file in self._files:
-            for table in read_file(file, self.reading, BATCH_BYTES):
-                # Without its rows, which need not stay in memory.
-                first = first or replace(
-                    table, arrow=table.arrow.schema, cells=text_cells, place=str
-                )
-                yield table if file is self._files[0] else _as_first(table, first)
+            yield from read_file(file, self.reading, BATCH_BYTES)
+
+    def _reread(self) -> Iterator[Table]:
+        """As `Habits.reread`, which must not look ahead in its turn."""
+        for table in self._each_batch():
+            yield replace(table, habits=replace(table.habits, reread=tuple))
 
     def store(self, target: object, choices: ColumnChoices, report: Report) -> Store:
         from rulegen.pushdown.staging import staged
@@ -163,6 +229,11 @@ def _as_first(table: Table, first: Table) -> Table:
         raise RulegenError(
             f"{table.title} and {first.title} differ in their columns: "
             f"{listed(differing)}. Give files that have the same."
+        )
+    if table.habits.separator != first.habits.separator:
+        raise RulegenError(
+            f"{table.title} and {first.title} differ in their separator, and so may in "
+            "their decimal mark. Give files that are written alike."
         )
     places: Sequence[int] = range(len(first.names))
     if table.names != first.names:

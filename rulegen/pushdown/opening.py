@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rulegen.errors import RulegenError
@@ -39,10 +41,33 @@ def matching_files(pattern: str) -> list[str]:
     """Empty for what can only be one file. A file whose name looks like a pattern is one."""
     path = os.path.expanduser(pattern)
     if os.path.isdir(path):
-        path = os.path.join(glob.escape(path), "**", "*.parquet")
-    elif os.path.lexists(path) or glob.escape(path) == path:
+        return _parts_in(path)
+    if os.path.lexists(path) or glob.escape(path) == path:
         return []
-    return sorted(filter(os.path.isfile, glob.glob(path, recursive=True)))
+    found = set()
+    for match in glob.glob(path, recursive=True):
+        # Spark writes a table as a folder, and with empty files such as _SUCCESS.
+        if os.path.isdir(match) and re.search(r"\.parquet$|=", Path(match).name):
+            found.update(_parts_in(match))
+        elif os.path.isfile(match) and os.path.getsize(match):
+            found.add(match)
+    return sorted(found)
+
+
+def _parts_in(folder: str) -> list[str]:
+    """Its Parquet files. As in Spark, a name such as _temporary is not of the table."""
+    parts = []
+    for path in glob.glob("**/*", root_dir=folder, recursive=True):
+        names = path.split(os.sep)
+        if names[-1] == "_delta_log" or path.endswith(".metadata.json"):
+            raise RulegenError(
+                f"{folder} holds a Delta or Iceberg table, whose files may have deleted "
+                "rows. Give it as a DuckDB relation or a Spark DataFrame, or export it."
+            )
+        is_hidden = any(name[0] == "_" and "=" not in name for name in names)
+        if path.endswith(".parquet") and not is_hidden:
+            parts.append(os.path.join(folder, path))
+    return sorted(filter(os.path.isfile, parts))
 
 
 def file_name(data: object) -> str | None:

@@ -21,11 +21,13 @@ from rulegen.options.tables import Reading
 from rulegen.pushdown.arrow import numbered, restored
 from rulegen.pushdown.source import (
     HEAD_ROWS,
+    MOMENTS,
     Field,
     Storage,
     Store,
     Syntax,
     batch_rows,
+    decimal_field,
     renaming,
     scratch_name,
 )
@@ -38,7 +40,7 @@ _MICROS = (
 )
 _SYNTAX = Syntax(
     DIALECTS["postgres"],
-    dict.fromkeys(("date", "timestamp", "zoned"), _MICROS),
+    dict.fromkeys(MOMENTS, _MICROS),
     hash="hash_record_extended(ROW({0}), 0)",
     array="CAST('{{{0}}}' AS {1}[])",
     # A bare 0 is cast too late for the planner, which then uses no parallel workers.
@@ -65,7 +67,7 @@ _NUMERIC = 1700
 _STORAGES: dict[int, Storage] = {
     16: "boolean",
     **dict.fromkeys((20, 21, 23), "integer"),
-    **dict.fromkeys((700, 701, _NUMERIC), "double"),
+    **dict.fromkeys((700, 701), "double"),
     1082: "date",
     1114: "timestamp",
     1184: "zoned",
@@ -95,6 +97,11 @@ class PostgresStore(Store):
         fields = list(map(_field, result.cursor.description))
         return _arrow(result.fetchall(), fields)
 
+    def _column(self, index: int) -> str:
+        """Even a `numeric` of no places can be NaN."""
+        is_numeric = self.fields[index].type_name == "numeric"
+        return f"NULLIF(c{index}, 'NaN')" if is_numeric else f"c{index}"
+
     def whole(self) -> Table:
         return self._at_once("")
 
@@ -114,7 +121,7 @@ class PostgresStore(Store):
         fields = [self.fields[place] for place in places]
         items = [
             (
-                f"CAST(c{place} AS text)"
+                f"CAST({self._column(place)} AS text)"
                 if each.type_name == "numeric"
                 else self.value(place)
             )
@@ -135,7 +142,7 @@ class PostgresStore(Store):
 
         def typed(part: Any) -> Any:
             pairs = list(zip(part.columns, fields, strict=True))
-            columns = [restored(column, each.storage) for column, each in pairs]
+            columns = [restored(column, each) for column, each in pairs]
             shown[:] = (
                 raw if each.type_name == "numeric" else _as_shown(column, each.storage)
                 for column, (raw, each) in zip(columns, pairs, strict=True)
@@ -189,8 +196,7 @@ def _field(described: Any) -> Field:
     name, code, _, _, precision, scale, *_ = described
     if code != _NUMERIC:
         return Field(name, _STORAGES.get(code, "text"), str(code))
-    is_integer = scale == 0 and precision is not None and precision <= 18
-    return Field(name, "integer" if is_integer else "double", "numeric")
+    return decimal_field(name, "numeric", precision, scale)
 
 
 def _arrow(rows: Sequence[Any], fields: Sequence[Field]) -> Any:

@@ -27,14 +27,13 @@ Report = Callable[[str], None]
 Storage = Literal[
     "double", "integer", "text", "boolean", "date", "timestamp", "zoned", "other"
 ]
+MOMENTS: tuple[Storage, ...] = ("date", "timestamp", "zoned")
 
 
 class Source(ABC):
     # For messages. It never holds a password.
     title: str
     reading: Reading
-    # Whether its cells have no types of their own.
-    is_text = False
 
     @abstractmethod
     def fits(self, limit: int) -> bool:
@@ -77,6 +76,8 @@ class Syntax:
     item: str = "({0})[{1}]"
     shift: str = "({0} >> {1})"
     double: str = "DOUBLE PRECISION"
+    # Of a double of any size, as a double.
+    floor: str = "floor({0})"
     # Planners copy a column's expression to each place where an outer query uses it,
     # which would multiply with every level of the tree. These keep them from it: the end
     # of each subquery, and an integer {0} that an outer query filters on.
@@ -113,6 +114,14 @@ class Field(NamedTuple):
     name: str
     storage: Storage
     type_name: str
+    # A "double" of a type that has no fractions, but may be too long for 64 bits.
+    is_whole: bool = False
+
+
+def decimal_field(name: str, type_name: str, digits: int, places: int | None) -> Field:
+    if places == 0 and digits <= 18:
+        return Field(name, "integer", type_name)
+    return Field(name, "double", type_name, is_whole=places == 0)
 
 
 @dataclass
@@ -171,7 +180,9 @@ class Store(Source):
         ]
         if room < 0 or not texts:
             return room >= 0
-        lengths = self.one_row([f"sum(length({text}))" for text in texts], self.table)
+        lengths = self.one_row(
+            [f"CAST(sum(length({text})) AS BIGINT)" for text in texts], self.table
+        )
         return bool(sum(filter(None, lengths)) <= room)
 
     def one_row(self, aggregates: Sequence[str], source: str) -> list[Any]:
@@ -183,9 +194,13 @@ class Store(Source):
             found += (column[0].as_py() for column in row.columns)
         return found
 
+    def _column(self, index: int) -> str:
+        return f"c{index}"
+
     def value(self, index: int) -> str:
         """A column as exact text, as a double that is never NaN, or as an integer."""
-        syntax, name, storage = self.syntax, f"c{index}", self.fields[index].storage
+        syntax, name = self.syntax, self._column(index)
+        storage = self.fields[index].storage
         if storage == "text":
             strings = syntax.dialect.strings
             return f"({strings.exact.format(strings.of_column.format(name))})"

@@ -18,6 +18,7 @@ from rulegen.pushdown.source import (
     Storage,
     Store,
     Syntax,
+    decimal_field,
     scratch_name,
 )
 from rulegen.table.table import Table
@@ -37,12 +38,13 @@ _SYNTAX = Syntax(
     # After `array(`, Spark takes >> for the end of two types.
     shift="shiftright({0}, {1})",
     double="DOUBLE",
+    floor="(rint({0}) - CAST(rint({0}) > {0} AS INTEGER))",
     opaque="{0} + 0 * spark_partition_id()",
 )
 _GROUPS_PER_TASK = 4_000_000
 _STORAGES: dict[str, Storage] = {
     **dict.fromkeys(("byte", "short", "integer", "long"), "integer"),
-    **dict.fromkeys(("float", "double", "decimal", "void"), "double"),
+    **dict.fromkeys(("float", "double", "void"), "double"),
     **dict.fromkeys(("string", "char", "varchar"), "text"),
     "boolean": "boolean",
     "date": "date",
@@ -178,8 +180,10 @@ class SparkStore(Store):
 def _field(field: Any) -> Field:
     kind = field.dataType
     storage = _STORAGES.get(kind.typeName(), "other")
-    if kind.typeName() == "decimal" and kind.scale == 0 and kind.precision <= 18:
-        storage = "integer"
+    if kind.typeName() == "decimal":
+        return decimal_field(
+            field.name, kind.simpleString(), kind.precision, kind.scale
+        )
     return Field(field.name, storage, kind.simpleString())
 
 

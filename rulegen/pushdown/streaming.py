@@ -1,13 +1,11 @@
 """A model's answers and scores on a source, a batch of rows at a time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, count
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from rulegen.errors import RulegenError
-from rulegen.options.memory import Memory
 from rulegen.options.tables import Reading
 from rulegen.predictor import Predictor
 from rulegen.pushdown.opening import open_source
@@ -16,10 +14,7 @@ from rulegen.routes import Array
 from rulegen.scores import Scores, Scoring
 from rulegen.table.encoded import Rows
 from rulegen.table.scoring import RowReader, TargetReader
-from rulegen.table.table import Table
 from rulegen.tree.model import TreeModel
-
-T = TypeVar("T")
 
 
 def unused_suffix(names: Sequence[str], taken: Sequence[str]) -> str:
@@ -35,12 +30,10 @@ def answers(
     model: TreeModel, data: Any, reading: Reading, answer: Callable[[Rows], Array]
 ) -> Array:
     """Only the answers grow with the table."""
-
-    def work(batches: Iterable[Table]) -> list[Array]:
-        reader = RowReader(model.columns, model.n_inputs, reading)
-        return [answer(reader.read(table)) for table in batches]
-
-    parts = _through(data, reading, [column.name for column in model.columns], work)
+    reader = RowReader(model.columns, model.n_inputs, reading)
+    with open_source(data, reading) as source:
+        batches = source.batches([column.name for column in model.columns])
+        parts = [answer(reader.read(table)) for table in batches]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
@@ -53,36 +46,17 @@ def scores(
     report: Report = lambda detail: None,
 ) -> tuple[Scores, list[str]]:
     """The scores, and notes on the rows. `target` names the column of true answers."""
-
-    def work(batches: Iterable[Table]) -> tuple[Scores, list[str]]:
-        reader = RowReader(model.columns, model.n_inputs, reading)
-        truths = TargetReader(model.target, target, reading)
-        scoring, notes, done = Scoring(model.target), list[str](), 0
-        for table in batches:
+    reader = RowReader(model.columns, model.n_inputs, reading)
+    truths = TargetReader(model.target, target, reading)
+    scoring, notes, done = Scoring(model.target), list[str](), 0
+    name = model.target.name if target is None else target
+    with open_source(data, reading) as source:
+        for table in source.batches([name, *(c.name for c in model.columns)]):
             notes += table.notes
             done += table.n_rows
             labelled, truth = truths.read(table)
             if len(truth):
                 scoring.add(truth, *predictor.outcomes(reader.read(labelled)))
             report(f"{done:,} rows")
-        notes = [*dict.fromkeys(notes), *truths.notes(table), *reader.notes()]
-        return scoring.scores(), notes
-
-    name = model.target.name if target is None else target
-    return _through(data, reading, [name, *(c.name for c in model.columns)], work)
-
-
-def _through(
-    data: Any,
-    reading: Reading,
-    wanted: Sequence[str],
-    work: Callable[[Iterable[Table]], T],
-) -> T:
-    """Text that a batch leaves in doubt, such as 01/02/2024, may be settled by the whole."""
-    with open_source(data, reading) as source:
-        try:
-            return work(source.batches(wanted))
-        except RulegenError:
-            if not source.is_text or not source.fits(Memory().bytes):
-                raise
-        return work([source.whole()])
+    notes = [*dict.fromkeys(notes), *truths.notes(table), *reader.notes()]
+    return scoring.scores(), notes

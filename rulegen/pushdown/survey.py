@@ -21,7 +21,7 @@ from rulegen.pushdown.arrow import restored
 from rulegen.pushdown.sample import MAX_BINS, MAX_CATEGORIES, distinct_values, draw
 from rulegen.pushdown.source import Store
 from rulegen.routes import Array
-from rulegen.table.cells import DAY, Cells, Values, sentinels
+from rulegen.table.cells import DAY, EXACT, Cells, Values, sentinels
 from rulegen.table.encoded import Dataset
 from rulegen.table.frames import from_arrow
 from rulegen.table.table import Site, Table, counted, quoted
@@ -149,6 +149,13 @@ def survey(
                 f"it has over {MAX_CATEGORIES:,} categories, too many for a table that "
                 "is not in memory. Leave it out with ignore, or raise memory_limit."
             )
+    listed = zip(places, (column.categories for column in data.columns), strict=True)
+    for place, labels in (*listed, (target_index, data.classes)):
+        field = store.fields[place]
+        if field.is_whole and any(abs(float(label)) >= EXACT for label in labels):
+            raise Site(table, table.names[place], []).error(
+                "its numbers are too long to be told apart. Convert the column to text."
+            )
     class_rows = np.empty(0, int)
     if data.classes:
         values, counts = found[target_index]
@@ -235,7 +242,7 @@ def _with_witnesses(
     for index, sampled in sample.items():
         filler = sampled[0] if index in numbers else pa.scalar(None, sampled.type)
         parts = [sampled, new[index], pa.repeat(filler, n_new - len(new[index]))]
-        columns[index] = restored(pa.concat_arrays(parts), store.fields[index].storage)
+        columns[index] = restored(pa.concat_arrays(parts), store.fields[index])
     return _table(store, columns, len(sample[numbers[0]]) + n_new)
 
 

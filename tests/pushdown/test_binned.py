@@ -222,3 +222,24 @@ def test_gains_are_those_of_memory(duck):
         assert found["threshold"]["b"] == pytest.approx(
             exact["threshold"]["b"], abs=0.05
         )
+
+
+@pytest.mark.parametrize("target", ["y", "amount"])
+def test_rows_of_equal_bins_are_not_held_out_together(duck, target):
+    """They differ only in their weight, or in the last places of their target."""
+    random = np.random.default_rng(0)
+    bits, noise = random.integers(2, size=(3, 4000)), random.random(4000)
+    y = bits.T @ (1, 2, 4)
+    columns = {"y": y, "w": noise, "amount": 1e14 + y + noise / 2}
+    table = pa.table({"a": bits[0], "b": bits[1], "c": bits[2], **columns})
+    options = {"weight": "w"} if target == "y" else {}
+    model = in_place(duck.put(table), target, features=list("abc"), **options)
+    assert model.n_leaves == 8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_tree_has_the_size_of_least_held_out_loss(duck, seed):
+    options = {"ignore": "amount", "max_depth": 8, "random_state": seed}
+    model = in_place(duck.put(smooth(3000)), "y", **options)
+    best = min(model.ir.training.curve, key=lambda point: point.loss)
+    assert model.n_leaves == best.leaves

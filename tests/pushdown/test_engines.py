@@ -16,7 +16,14 @@ import rulegen
 from rulegen import RulegenError
 from rulegen.cli.main import main
 from rulegen.pushdown.postgres import PostgresStore
-from tests.pushdown.tables import assert_same_tree, for_target, in_place, mixed, smooth
+from tests.pushdown.tables import (
+    assert_same_tree,
+    assert_true_counts,
+    for_target,
+    in_place,
+    mixed,
+    smooth,
+)
 from tests.sql.servers import execute
 
 TABLE, OPTIONS = mixed(600), for_target("class")
@@ -129,6 +136,14 @@ def test_an_option_that_cannot_work_is_refused_by_name(duck, options, message):
             "changed while",
         ),
         (
+            "SELECT i AS x, if(i = 0, 1e300, i / 7) AS y FROM range(99) AS t(i)",
+            "largest target, about 7e.299, is too far",
+        ),
+        (
+            "SELECT i AS x, hash(i % 2) AS y FROM range(99) AS t(i)",
+            "too long to be told apart",
+        ),
+        (
             "SELECT error('no luck' || i) AS x, 1 AS y FROM range(9) AS t(i)",
             "DuckDB .*no luck",
         ),
@@ -204,11 +219,36 @@ def test_the_types_of_postgres(home_of):
         (ARRAY['a', 'b '])[1 + i % 11 % 2]::char(4) AS padded,
         (ARRAY['sad', 'glad'])[1 + i % 13 % 2]::mood AS mood,
         (ARRAY['2024-01-01', 'infinity', NULL])[1 + i % 17 % 3]::date AS until,
-        (i * i % 19 % 2)::numeric(1, 0) AS y FROM generate_series(1, 300) AS i""",
+        (ARRAY['1', '2', 'NaN'])[1 + i % 23 % 3]::numeric(9, 0) AS whole,
+        i % 29 % 3 * interval '1 day' AS term,
+        (i * i % 19 % 2)::numeric(20, 0) AS y FROM generate_series(1, 300) AS i""",
     )
     model = in_place("typed", "y", db=url, prune="none")
     assert_same_tree(model, rulegen.train("typed", "y", db=url, prune="none"))
-    assert (len(model.ir.columns), model.classes) == (6, [0, 1])
+    assert (len(model.ir.columns), str(model.classes)) == (8, "[0, 1]")
+    assert model.verify(db=url, table="typed").ok
+
+
+def test_the_types_of_duckdb(duck):
+    relation = duck.connection.sql(
+        """SELECT ['2024-01-01', 'infinity', '-infinity', NULL][1 + i % 4]::DATE AS until,
+        ['2024-01-01 10:00', 'infinity'][1 + i % 7 % 2]::TIMESTAMP_NS AS seen,
+        (i * i % 19 % 2)::HUGEINT AS y FROM range(300) AS t(i)"""
+    )
+    model = in_place(relation, "y", prune="none")
+    assert_same_tree(model, rulegen.train(relation, "y", prune="none"))
+    assert_true_counts(model, relation)
+    assert (len(model.ir.columns), str(model.classes)) == (2, "[0, 1]")
+
+
+def test_another_connection_to_the_file_keeps_its_settings(tmp_path):
+    with duckdb.connect(path := tmp_path / "it's.duckdb") as connection:
+        connection.from_arrow(TABLE).create("loans")
+    with duckdb.connect(path, read_only=True) as connection:
+        query = "SELECT name, value FROM duckdb_settings()"
+        before = connection.sql(query).fetchall()
+        in_place("loans", db=f"duckdb:///{path}", **OPTIONS, max_depth=1)
+        assert connection.sql(query).fetchall() == before
 
 
 def run(*arguments, status=0):
@@ -280,6 +320,7 @@ def test_build_scores_a_number_as_evaluate_does(tmp_path):
         (("--db", "duckdb:///x"), 2, "go together"),
         (("t.csv", "--table", "t"), 2, "go together"),
         (("--db", "sqlite:///x", "--table", "t"), 1, "export it as Parquet"),
+        (("postgresql://me:hush@/db",), 1, "Error: A URL cannot be read as a file."),
         (("--db", "duckdb:///absent", "--table", "t"), 1, "no database file"),
     ],
 )

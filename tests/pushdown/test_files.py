@@ -160,3 +160,52 @@ def test_the_limit_is_compared_with_the_cells(tmp_path, write):
             path, **for_target("class"), memory_limit=limit, max_depth=1
         )
         assert model.ir.training.algorithm == algorithm
+
+
+def test_a_last_row_of_totals_is_left_out(tmp_path):
+    x, y = column(range(9)), list(map(int, NOISE))
+    names = [*column(["a", "b"]), "Total"]
+    path = written(tmp_path / "t.csv", name=names, x=[*x, sum(x)], y=[*y, sum(y)])
+    assert compare(path).classes == [0, 1]
+
+
+def test_a_later_file_may_show_the_order_of_dates(tmp_path):
+    written(tmp_path / "a.csv", day=["01/02/2024"] * 9, y=["a"] * 9)
+    written(tmp_path / "b.csv", day=["13/02/2024"] * 9, y=["b"] * 9)
+    model = compare(pattern := tmp_path / "*.csv")
+    assert model.evaluate(pattern)["accuracy"] == 1
+    assert "18 data rows" in str(model.verify(pattern))
+    assert "AUC" in model.diff(model, pattern)
+
+
+def test_files_of_two_separators_are_refused(tmp_path):
+    written(tmp_path / "a.csv", ";", x=["1,5", "2,5"], y="ab")
+    written(tmp_path / "b.csv", x=['"1,500"', '"2,500"'], y="cd")
+    with pytest.raises(RulegenError, match="differ in their separator"):
+        rulegen.train(tmp_path / "*.csv", "y")
+
+
+def test_what_spark_leaves_in_a_folder(tmp_path):
+    table, folder = mixed(50), tmp_path / "set.parquet"
+    (folder / "_temporary").mkdir(parents=True)
+    (folder / "_SUCCESS").touch()
+    for name in ("part.parquet", "_temporary/part.parquet", "../one.parquet"):
+        pq.write_table(table, folder / name)
+    model = rulegen.train(table, "kind", max_depth=1)
+    sources = (folder, folder / "*", tmp_path / "*.parquet")
+    assert [len(model.predict(source)) for source in sources] == [50, 50, 100]
+    (folder / "_delta_log").mkdir()
+    with pytest.raises(RulegenError, match="Delta or Iceberg"):
+        model.predict(folder)
+
+
+def test_parquet_columns_keep_their_names_and_types(tmp_path):
+    cells = np.random.default_rng(0).integers(3, size=(4, 200))
+    table = pyarrow.table([*cells, cells[0].astype("m8[s]")], ["a", "A", "", "y", "t"])
+    pq.write_table(table, path := tmp_path / "t.parquet")
+    assert len(compare(path, ignore="t").ir.columns) == 3
+    with pytest.raises(RulegenError, match='"t": its type, duration'):
+        in_place(path, "y")
+    pq.write_table(table.select([1, 0, 2, 3, 4]), tmp_path / "u.parquet")
+    with pytest.raises(RulegenError, match="differ only in case"):
+        in_place(tmp_path / "*.parquet", "y")

@@ -81,3 +81,17 @@ def test_many_columns_categories_and_classes(home_of, name):
 def test_a_level_too_wide_for_one_query(duck, monkeypatch):
     monkeypatch.setattr("rulegen.pushdown.frontier.MAX_NUMBERS", 8000)
     compare(duck.put(TABLE), TABLE, **for_target("class"), max_features=3)
+
+
+@pytest.mark.parametrize("name", ["duckdb", "postgres", "spark"])
+def test_one_huge_target_or_weight_does_not_drown_the_others(home_of, name):
+    x = np.arange(200) % 4
+    noise = np.random.default_rng(0).random(200)
+    y, w = np.where(x == 0, 1e37, x * noise - 1), np.where(x == 1, 1, 1e-25 * noise)
+    y[2], w[3] = 1e-200, 1e-300
+    table = pa.table({"x": x, "y": y, "w": w})
+    data = home_of(name).put(table)
+    for weights, options in ((None, {"ignore": "w"}), (w, {"weight": "w"})):
+        model = in_place(data, "y", prune="none", max_depth=1, **options)
+        mean = np.average(y[x > 0], weights=None if weights is None else w[x > 0])
+        assert model.predict({"x": [0, 3]}) == pytest.approx([1e37, mean], rel=1e-9)

@@ -112,3 +112,16 @@ def test_the_ranking_of_an_endless_stream_stays_small(monkeypatch):
     monkeypatch.setattr("rulegen.scores.MAX_RISKS", 512)
     assert (added_up()[0], n_kept) == (pytest.approx(exact, abs=1e-4), 20_000)
     assert added_up()[1] <= 513
+
+
+def test_spark_reads_a_target_as_memory_does(home_of, models):
+    frame = home_of("spark").put(TABLE)
+    shouted = frame.selectExpr(
+        "*", "IF(flag, upper(class), class) COLLATE UTF8_LCASE AS loud"
+    )
+    found, expected = (
+        models["class"].evaluate(data, "loud") for data in (shouted, shouted.toArrow())
+    )
+    assert found["accuracy"] == expected["accuracy"] < 0.7
+    with pytest.raises(RulegenError, match="cannot be infinite"):
+        models["amount"].evaluate(frame.selectExpr("*", "double('inf') AS y"), "y")

@@ -22,7 +22,8 @@ def string(text: str, dialect: Dialect) -> str:
     return write[strings.style](text, dialect)
 
 
-def _quoted(text: str) -> str:
+def bare_string(text: str) -> str:
+    """Standard quoting alone, for SQL that goes straight to an engine that keeps to it."""
     return "'" + text.replace("'", "''") + "'"
 
 
@@ -32,7 +33,7 @@ def _joined(text: str, dialect: Dialect) -> str:
         (
             strings.character.format(ord(piece))
             if i % 2
-            else strings.prefix + _quoted(piece)
+            else strings.prefix + bare_string(piece)
         )
         for i, piece in enumerate(re.split(f"({_UNSAFE})", text))
         if piece or not text
@@ -54,4 +55,4 @@ def _hexadecimal(text: str, dialect: Dialect) -> str:
     # MySQL keeps the definition of a view in three-byte UTF-8.
     if re.search(rf"{_UNSAFE}|[\U00010000-\U0010ffff]", text):
         return f"{prefix} X'{text.encode().hex().upper()}'"
-    return ("" if text.isascii() else prefix) + _quoted(text)
+    return ("" if text.isascii() else prefix) + bare_string(text)
