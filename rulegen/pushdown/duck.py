@@ -20,7 +20,6 @@ from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.pushdown.arrow import numbered
 from rulegen.pushdown.source import (
-    HEAD_ROWS,
     MOMENTS,
     Field,
     Storage,
@@ -150,15 +149,10 @@ class DuckStore(Store):
             f"WHEN {name} < {first} THEN {first} END"
         )
 
-    def whole(self) -> Table:
-        return self._at_once("")
-
-    def head(self) -> Table:
-        return self._at_once(f" LIMIT {HEAD_ROWS}")
-
-    def _at_once(self, limit: str) -> Table:
+    def _first(self, n_rows: int | None) -> Table:
         query, names = self._selecting(None)
-        return next(numbered([self.fetch(query + limit).rename_columns(names)], self))
+        rows = self.fetch(f"{query} LIMIT {n_rows}" if n_rows else query)
+        return next(numbered([rows.rename_columns(names)], self))
 
     def batches(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
         query, names = self._selecting(wanted)

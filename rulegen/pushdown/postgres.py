@@ -20,7 +20,6 @@ from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.pushdown.arrow import numbered, restored
 from rulegen.pushdown.source import (
-    HEAD_ROWS,
     MOMENTS,
     Field,
     Storage,
@@ -102,13 +101,8 @@ class PostgresStore(Store):
         is_numeric = self.fields[index].type_name == "numeric"
         return f"NULLIF(c{index}, 'NaN')" if is_numeric else f"c{index}"
 
-    def whole(self) -> Table:
-        return self._at_once("")
-
-    def head(self) -> Table:
-        return self._at_once(f" LIMIT {HEAD_ROWS}")
-
-    def _at_once(self, limit: str) -> Table:
+    def _first(self, n_rows: int | None) -> Table:
+        limit = f" LIMIT {n_rows}" if n_rows else ""
         rows = pa.concat_tables(list(self._parts(self.places_of(None), limit)))
         return next(self._tables(iter([rows]), self.fields))
 

@@ -149,6 +149,10 @@ class Store(Source):
         """The result as an Arrow table."""
 
     @abstractmethod
+    def _first(self, n_rows: int | None) -> Table:
+        """So many rows as they stand, or all."""
+
+    @abstractmethod
     def keep(self, query: str) -> str:
         """Write the result down, and give its name. It lasts until `drop` or `close`."""
 
@@ -165,6 +169,12 @@ class Store(Source):
 
     def use_threads(self, threads: int) -> None:
         """Where the engine is ours to set up."""
+
+    def whole(self) -> Table:
+        return self._first(None)
+
+    def head(self) -> Table:
+        return self._first(HEAD_ROWS)
 
     def store(self, target: object, choices: ColumnChoices, report: Report) -> Store:
         return self

@@ -13,7 +13,6 @@ from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
 from rulegen.pushdown.arrow import numbered
 from rulegen.pushdown.source import (
-    HEAD_ROWS,
     Field,
     Storage,
     Store,
@@ -124,13 +123,9 @@ class SparkStore(Store):
         is_plain = self.fields[index].type_name == "string"
         return f"c{index}" if is_plain else super().value(index)
 
-    def whole(self) -> Table:
+    def _first(self, n_rows: int | None) -> Table:
         with refusing():
-            return next(numbered([self._frame.toArrow()], self))
-
-    def head(self) -> Table:
-        with refusing():
-            rows = self._frame.limit(HEAD_ROWS)
+            rows = self._frame.limit(n_rows) if n_rows else self._frame
             return next(numbered([rows.toArrow()], self))
 
     def keep(self, query: str) -> str:
