@@ -97,7 +97,7 @@ class RemoteLearner:
         self._validation, self._report = validation, report
         self._held_share = self._share_to_hold_out()
         self._has_shares = self._held_share > 0
-        self._room, self._is_cut_short = FIRST_ROOM, False
+        self._is_cut_short = False
 
     def fit(self) -> TreeModel:
         coded, recipe, root, _ = self._binned
@@ -211,15 +211,16 @@ class RemoteLearner:
             recipe.prune == "none" and not settings.ccp_alpha
         ):
             return self._pruned(self._grow(recipe, used, prefix), given, prefix)
-        while True:
-            grown = self._grow(recipe.with_max_leaves(self._room), used, prefix)
+        for room in (FIRST_ROOM, MOST_ROOM):
+            if room == MOST_ROOM:
+                self._report(f"{prefix}again, with room for {room:,} rules")
+            grown = self._grow(recipe.with_max_leaves(room), used, prefix)
             fit = self._pruned(grown, given, prefix)
-            kept = fit[0].n_leaves / self._room * (grown.n_leaves == self._room)
-            if kept <= AMPLE or self._room == MOST_ROOM:
-                self._is_cut_short = kept > 1 / 2
-                return fit
-            self._room = MOST_ROOM
-            self._report(f"{prefix}again, with room for {MOST_ROOM:,} rules")
+            kept = fit[0].n_leaves / room * (grown.n_leaves == room)
+            if kept <= AMPLE:
+                break
+        self._is_cut_short = kept > 1 / 2
+        return fit
 
     def _pruned(
         self, grown: Grown, given: Share, prefix: str
