@@ -63,6 +63,11 @@ def refusing() -> Iterator[None]:
         reason = first_line(str(error))
         raise RulegenError(f"Lost the connection to Spark: {reason}") from None
     except (Py4JError, PySparkException) as error:
+        # On Ctrl-C, PySpark may go on to ask for the result of the job that it cancelled.
+        cause: BaseException | None = error
+        while cause := cause and cause.__context__:
+            if isinstance(cause, KeyboardInterrupt):
+                raise cause from None
         # Py4J's first line only names the method, and Java's last cause says the most.
         told = re.findall(r"(?m)^(?:Caused by)?: (.+)", str(error)) or [str(error)]
         reason = first_line(told[-1])
@@ -90,9 +95,9 @@ class SparkStore(Store):
     @contextmanager
     def _tuned(self, n_groups: int) -> Iterator[None]:
         """Settings for one query. They bear on speed alone, and are then put back."""
-        conf = self._session.conf
+        conf, context = self._session.conf, self._session.sparkContext
         with refusing():
-            cores = self._session.sparkContext.defaultParallelism
+            cores, tag = context.defaultParallelism, scratch_name()
             settings = {
                 "spark.sql.shuffle.partitions": max(
                     cores, n_groups // _GROUPS_PER_TASK
@@ -106,8 +111,14 @@ class SparkStore(Store):
             try:
                 for key, value in settings.items():
                     conf.set(key, str(value))
+                context.addJobTag(tag)
                 yield
+            except BaseException:
+                # A job outlives Ctrl-C, and would fill a cache that no view names.
+                context.cancelJobsWithTag(tag)
+                raise
             finally:
+                context.removeJobTag(tag)
                 for key, old in before.items():
                     if old is None:
                         conf.unset(key)

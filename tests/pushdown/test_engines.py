@@ -5,6 +5,9 @@ import logging
 import signal
 import subprocess
 import sys
+import threading
+import time
+from contextlib import closing
 
 import duckdb
 import pyarrow as pa
@@ -15,7 +18,9 @@ from click.testing import CliRunner
 import rulegen
 from rulegen import RulegenError
 from rulegen.cli.main import main
+from rulegen.options.tables import Reading
 from rulegen.pushdown.postgres import PostgresStore
+from rulegen.pushdown.spark import SparkStore
 from tests.pushdown.tables import (
     assert_same_tree,
     assert_true_counts,
@@ -71,6 +76,30 @@ def test_ctrl_c_in_the_middle_of_a_query(duck):
             rulegen.train(duck.connection.sql(query), "y")
     finally:
         signal.signal(signal.SIGALRM, before)
+
+
+def test_ctrl_c_ends_the_job_in_spark(home_of):
+    session = home_of("spark").session
+    active = session.sparkContext.statusTracker().getActiveJobsIds
+    endless = f"SELECT id FROM range({10**14}) WHERE xxhash64(id) = 0"
+    store = SparkStore(session.range(1), Reading())
+    assert store.n_rows == 1
+
+    def interrupt():
+        while not active():
+            time.sleep(0.05)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGALRM)
+
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        threading.Thread(target=interrupt, daemon=True).start()
+        with pytest.raises(KeyboardInterrupt), closing(store):
+            store.keep(endless)
+        assert any(time.sleep(0.05) or not active() for _ in range(600))
+    finally:
+        signal.signal(signal.SIGALRM, before)
+        session.sparkContext.cancelAllJobs()
+    assert home_of("spark").leftovers() == []
 
 
 def test_postgres_sums_in_parallel(home_of, monkeypatch):
