@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 from sklearn import metrics
@@ -173,6 +175,20 @@ def test_a_column_of_distinct_values_beside_a_rare_class_is_no_leak():
     assert not any("leak" in note for note in rulegen.train(x, y, prune="none").notes)
     notes = rulegen.train(x, x[:, 1] > 2, prune="none").notes
     assert any('"x1" alone predicts' in note for note in notes)
+
+
+@pytest.mark.parametrize("command", ["convert", "compile", "verify"])
+def test_a_url_in_place_of_a_file_does_not_show_its_password(command):
+    line = [command, "postgresql://ann:s3cret@localhost/loans"]
+    result = CliRunner().invoke(main, line)
+    assert result.exit_code == 1
+    assert "ann:***@localhost" in result.stderr and "s3cret" not in result.stderr
+
+
+def test_a_first_column_of_dates_past_pythons_range_is_not_a_heading():
+    days = pa.array([0, 1, 2**31 - 1], pa.int32()).cast(pa.date32())
+    pq.write_table(pa.table({"day": days, "x": [1, 2, 3], "y": [0, 0, 1]}), "d.parquet")
+    assert rulegen.train("d.parquet", "y", ignore="day", prune="none").n_leaves == 2
 
 
 def test_a_possible_leak_is_pointed_out():

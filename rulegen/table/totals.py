@@ -12,6 +12,7 @@ from rulegen.table.cells import Cells, Floats, Numbers, Text
 from rulegen.table.table import Table, loosely
 
 _HEADINGS = ("total", "totals", "grand total", "sum", "合计", "总计")
+_TEXT_TYPES = ("string", "large_string", "string_view")
 # A number is not the sum of this many others, all of one sign, by chance.
 _MANY_TERMS = 5
 
@@ -26,12 +27,17 @@ def without_totals(
     n_rows, totals_row = 0, cache(lambda heading: _totals_row(again(), heading))
     for table in batches:
         n_rows += table.n_rows
-        if table.n_rows and len(table.names) > 1:
+        if table.n_rows and len(table.names) > 1 and _starts_with_text(table):
             heading = table.arrow.column(0)[-1]
             is_headed = loosely(str(heading)).rstrip(":：") in _HEADINGS
             if is_headed and totals_row(heading.as_py()) == n_rows:
                 table = _without_last(table)
         yield table
+
+
+def _starts_with_text(table: Table) -> bool:
+    kind = table.arrow.column(0).type
+    return str(getattr(kind, "value_type", kind)) in _TEXT_TYPES
 
 
 def _totals_row(batches: Iterable[Table], heading: str) -> int:
