@@ -1,6 +1,6 @@
 """Time every feature beside its fastest peer. Needs Linux.
 
-    python -m benchmarks                       all jobs, in about 12 minutes on 2 cores
+    python -m benchmarks                       all jobs, in about 13 minutes on 2 cores
     python -m benchmarks train 50000           those whose names have all these words
     python -m benchmarks --list
     python -m benchmarks --no-peers predict    rulegen's side alone

@@ -6,8 +6,7 @@ FOLDER holds NAME.csv.gz files and an index.csv of their name, task and target. 
 accuracy or R² over five folds. Times are of one fit on the whole table, on all cores:
 rulegen's from the DataFrame and with its out-of-bag score, scikit-learn's from a ready
 matrix and without. scikit-learn gets categories as integer codes, and its better time of
-one thread and all. "With nodes" adds making every node a Python object, which saving and
-compiling need and predicting does not.
+one thread and all. "With saving" adds writing the text of model.json, on our side alone.
 """
 
 import sys
@@ -21,6 +20,7 @@ from sklearn.model_selection import KFold
 from timing import best_time, compare
 
 import rulegen
+from rulegen.tree.storage import dumps
 
 PEERS = {
     "classification": (RandomForestClassifier, accuracy_score),
@@ -48,7 +48,7 @@ def run(name, table, target, task):
         theirs = peer(n_jobs=-1, random_state=0).fit(x[kept], y[kept]).predict(x[held])
         scores.append([metric(y[held], answers) for answers in (ours, theirs)])
     fit = best_time(lambda: train(table), 5)[0]
-    whole = best_time(lambda: [tree.nodes for tree in train(table).ir.trees], 3)[0]
+    whole = best_time(lambda: dumps(train(table).ir), 3)[0]
     peer_fit = min(
         best_time(lambda n=n: peer(n_jobs=n, random_state=0).fit(x, y), 3)[0]
         for n in (1, -1)
@@ -56,7 +56,7 @@ def run(name, table, target, task):
     compare(name, fit, sklearn=peer_fit)
     ours, theirs = np.mean(scores, 0)
     print(
-        f"    with nodes {whole:.3g} s ({peer_fit / whole:.1f}x); "
+        f"    with saving {whole:.3g} s ({peer_fit / whole:.1f}x); "
         f"score {ours:.4f} against {theirs:.4f}"
     )
     return ours, theirs, peer_fit / fit, peer_fit / whole
@@ -71,7 +71,7 @@ def main():
     ours, theirs, fit, whole = np.transpose(results)
     print(
         f"mean score {ours.mean():.4f} against {theirs.mean():.4f}; median speed "
-        f"{np.median(fit):.1f}x (least {fit.min():.1f}x), with nodes {np.median(whole):.1f}x"
+        f"{np.median(fit):.1f}x (least {fit.min():.1f}x), with saving {np.median(whole):.1f}x"
     )
 
 
