@@ -26,6 +26,8 @@ from rulegen.table.cells import (
     plain_values,
 )
 
+_MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0}
+
 
 def to_numpy(array: Any) -> NDArray[Any]:
     """An array of numbers or booleans that has no nulls."""
@@ -174,7 +176,8 @@ def _filled(column: Any) -> NDArray[Any]:
 def _instants(column: Any) -> Instants:
     if pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("ms"))
-    ticks = to_numpy(column.cast(pa.int64())).view(f"datetime64[{column.type.unit}]")
-    micros = ticks.astype("datetime64[us]").view(np.int64)
+    # Under a null lies any number, on which NumPy's own change of unit may overflow.
+    ticks, unit = to_numpy(column.cast(pa.int64())), column.type.unit
+    micros = ticks // 1000 if unit == "ns" else ticks * _MICROSECONDS[unit]
     values = np.where(to_numpy(column.is_null()), np.nan, micros)
     return Instants(values, zoned=column.type.tz is not None)

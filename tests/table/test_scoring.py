@@ -5,10 +5,12 @@ from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from rulegen.errors import RulegenError
 from rulegen.options.tables import Reading
+from rulegen.table.arrow import typed_cells
 from rulegen.table.scoring import raw_cells, read_rows
 from rulegen.tree.columns import Column, Target
 from tests.table.reading import contents, decoded, said, scoring, training
@@ -216,3 +218,11 @@ def test_few_values_are_found_among_many_categories(n_known):
     column = Column("x", "category", 0, tuple(f"k{i:03}" for i in range(n_known)))
     cells = ["k002", None, "a", "k0015", "z", "k000"]
     assert read({"x": cells}, column) == ["k002", None, *["<unseen>"] * 3, "k000"]
+
+
+@pytest.mark.parametrize("unit, per_second", [("s", 1), ("ms", 1000), ("ns", 10**9)])
+def test_the_number_under_a_null_timestamp_is_ignored(unit, per_second):
+    ticks = pa.py_buffer(np.array([-3 * per_second, 2**62], np.int64))
+    is_valid = pa.py_buffer(bytes([0b01]))
+    column = pa.Array.from_buffers(pa.timestamp(unit), 2, [is_valid, ticks])
+    np.testing.assert_array_equal(typed_cells(column).values, [-3e6, np.nan])
