@@ -86,8 +86,9 @@ def test_ctrl_c_ends_the_job_in_spark(home_of):
     assert store.n_rows == 1
 
     def interrupt():
-        while not active():
-            time.sleep(0.05)
+        # A finished job is listed for a moment, so only one that lasts is the endless one.
+        while not set(active()) & set(time.sleep(1.5) or active()):
+            pass
         signal.pthread_kill(threading.main_thread().ident, signal.SIGALRM)
 
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
